@@ -1,0 +1,28 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# arrayd_dependency(<name> MODULES <pkg-config name>... ARCHIVES <static library>... [OPTIONAL])
+# Defines deps::<name> from the first of MODULES that is installed.
+function(arrayd_dependency name)
+  cmake_parse_arguments(arg "OPTIONAL" "" "MODULES;ARCHIVES" ${ARGN})
+  pkg_search_module(${name} QUIET ${arg_MODULES})
+  if(NOT ${name}_FOUND)
+    if(arg_OPTIONAL)
+      return()
+    endif()
+    message(FATAL_ERROR "${name} was not found; scripts/install-deps installs what arrayd needs")
+  endif()
+
+  add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+  if(ARRAYD_STATIC_DEPS)
+    list(TRANSFORM arg_ARCHIVES APPEND .a)
+    find_library(${name}_ARCHIVE NAMES ${arg_ARCHIVES} HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
+    target_link_libraries(deps::${name} INTERFACE ${${name}_ARCHIVE} ${CMAKE_DL_LIBS} m)
+  else()
+    target_link_libraries(deps::${name} INTERFACE ${${name}_LINK_LIBRARIES})
+  endif()
+endfunction()
+
+# msgpack-c 6 renamed its package and its library.
+arrayd_dependency(msgpack MODULES msgpack-c msgpack ARCHIVES libmsgpack-c libmsgpackc)

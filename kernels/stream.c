@@ -1,0 +1,97 @@
+#include "kernels/stream.h"
+
+#include <stdlib.h>
+
+enum {
+    ARENA_BYTES = 1 << 20,
+    SCRATCH_ALIGNMENT = 256, /* what CUB expects of its temporary storage */
+};
+
+struct ad_scratch_block {
+    struct ad_scratch_block *next;
+    void *data;
+    size_t bytes;
+};
+
+ad_status ad_stream_open(ad_backend *backend, ad_stream_owner owner, ad_stream **opened,
+                         ad_error *err)
+{
+    ad_stream *stream;
+    AD_TRY(backend->runtime->open_stream(backend, &stream, err));
+    *stream = (ad_stream){.backend = backend, .owner = owner};
+
+    void *arena;
+    ad_status status = backend->runtime->allocate(stream, ARENA_BYTES, &arena);
+    if (status != AD_OK) {
+        *err = stream->error;
+        backend->runtime->close_stream(stream);
+        return status;
+    }
+    stream->arena = arena;
+    *opened = stream;
+    return AD_OK;
+}
+
+void ad_stream_close(ad_stream *stream)
+{
+    const ad_runtime *runtime = stream->backend->runtime;
+    ad_scratch_reset(stream);
+    runtime->release(stream, stream->arena, ARENA_BYTES);
+    runtime->close_stream(stream);
+}
+
+static void refund(ad_stream *stream, size_t bytes)
+{
+    if (stream->owner.refund)
+        stream->owner.refund(stream->owner.context, bytes);
+}
+
+static ad_status add_block(ad_stream *stream, size_t bytes, void **data)
+{
+    if (stream->owner.charge)
+        AD_TRY(stream->owner.charge(stream->owner.context, bytes, &stream->error));
+
+    struct ad_scratch_block *block = malloc(sizeof *block);
+    ad_status status = block ? stream->backend->runtime->allocate(stream, bytes, data)
+                             : ad_fail(&stream->error, AD_OUT_OF_MEMORY, "the host has no memory");
+    if (status != AD_OK) {
+        free(block);
+        refund(stream, bytes);
+        return status;
+    }
+    *block = (struct ad_scratch_block){stream->blocks, *data, bytes};
+    stream->blocks = block;
+    return AD_OK;
+}
+
+ad_status ad_scratch(ad_stream *stream, int64_t count, size_t item_bytes, void **data)
+{
+    int64_t bytes;
+    if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > INT64_MAX / 2)
+        bytes = INT64_MAX / 2; /* more than anyone has, so it is refused below */
+    size_t padded = ad_ceil_div(bytes, SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT;
+
+    if (padded > ARENA_BYTES - stream->arena_used)
+        return add_block(stream, padded, data);
+    *data = stream->arena + stream->arena_used;
+    stream->arena_used += padded;
+    return AD_OK;
+}
+
+void ad_scratch_reset(ad_stream *stream)
+{
+    stream->arena_used = 0;
+    while (stream->blocks) {
+        struct ad_scratch_block *block = stream->blocks;
+        stream->blocks = block->next;
+        stream->backend->runtime->release(stream, block->data, block->bytes);
+        refund(stream, block->bytes);
+        free(block);
+    }
+}
+
+void ad_stream_stalling(ad_stream *stream)
+{
+    if (stream->owner.stalling)
+        stream->owner.stalling(stream->owner.context);
+}

@@ -1,0 +1,19 @@
+#include "proto/dtype.h"
+
+#include <string.h>
+
+const char *const ad_dtype_names[AD_DTYPE_COUNT + 1] = {
+    "bool",   "int8",   "int16",  "int32",   "int64",   "uint8",
+    "uint16", "uint32", "uint64", "float32", "float64", NULL,
+};
+
+bool ad_dtype_parse(const char *name, size_t length, ad_dtype *dtype)
+{
+    for (int i = 0; i < AD_DTYPE_COUNT; i++) {
+        if (strlen(ad_dtype_names[i]) == length && memcmp(ad_dtype_names[i], name, length) == 0) {
+            *dtype = (ad_dtype)i;
+            return true;
+        }
+    }
+    return false;
+}

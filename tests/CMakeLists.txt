@@ -1,0 +1,19 @@
+arrayd_dependency(check MODULES check ARCHIVES libcheck_pic libcheck OPTIONAL)
+if(NOT TARGET deps::check)
+  message(STATUS "arrayd: the tests are not built, because Check was not found")
+  return()
+endif()
+if(ARRAYD_STATIC_DEPS AND subunit IN_LIST check_LIBRARIES)
+  target_link_libraries(deps::check INTERFACE -l:libsubunit.a)
+endif()
+
+# Each folder is one program, and each of its files registers its own suite.
+function(arrayd_test_program folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_executable(${folder}_tests support/runner.c ${sources})
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_tests PRIVATE deps::check Threads::Threads m ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+
+arrayd_test_program(unit arrayd_kernels)

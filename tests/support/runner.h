@@ -1,0 +1,18 @@
+/* Lets each test file register its own suite. CK_RUN_SUITE=name runs one of them. */
+#pragma once
+
+#include <check.h>
+
+/* TEST_SUITE(frame) { tcase_add_test(tests, splits_anywhere); } */
+#define TEST_SUITE(name)                                                                           \
+    static void add_##name##_tests(TCase *tests);                                                  \
+    __attribute__((constructor)) static void register_##name##_suite(void)                         \
+    {                                                                                              \
+        register_suite(#name, add_##name##_tests);                                                 \
+    }                                                                                              \
+    static void add_##name##_tests(TCase *tests)
+
+void register_suite(const char *name, void (*add_tests)(TCase *));
+
+/* For a suite's body: reports that `count` tests were left out, and why. */
+void skip_tests(int count, const char *what, const char *why);
