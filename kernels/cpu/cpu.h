@@ -1,0 +1,51 @@
+/* What the CPU kernels share: their declarations, and the parallel loop. */
+#pragma once
+
+#include "kernels/cpu/pool.h"
+#include "kernels/stream.h"
+
+#include <stdlib.h> /* for __GLIBC__ */
+
+#define KERNEL(name) ad_status ad_cpu_##name(ad_stream *, ad_##name##_job *);
+#include "kernels/kernels.def"
+
+typedef struct {
+    ad_backend base;
+    ad_pool *pool;
+    struct ad_heap *heap;
+} ad_cpu;
+
+/* Compiles a function twice, and picks the AVX2 copy at load time where the processor has it.
+ * ThreadSanitizer is not yet running when that choice is made, and only glibc can make it. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#define AD_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define AD_VECTORISED
+#endif
+
+/* For a body that is called with constants, so that each call becomes a loop of its own. */
+#define AD_INLINE static inline __attribute__((always_inline))
+
+/* Items of light work in a chunk: tens of microseconds, which is what waking a thread costs. */
+enum { AD_GRAIN = 1 << 16 };
+
+typedef struct {
+    int64_t begin, end;
+    int64_t number; /* begin / grain */
+    int thread;     /* below ad_cpu_threads, and not in use by another chunk of this loop */
+} ad_chunk;
+
+typedef void ad_chunk_work(void *context, ad_chunk);
+
+int ad_cpu_threads(const ad_stream *);
+
+/* Cuts 0..length-1 into chunks of `grain`, whatever the number of threads, and runs them all, in
+ * any order. It tells the stream's owner before a long loop. `work` must not use the stream. */
+void ad_cpu_for(ad_stream *, int64_t length, int64_t grain, ad_chunk_work *work, void *context);
+
+/* The first bad position that any chunk finds. */
+typedef _Atomic int64_t ad_first_bad;
+
+/* Lowers `first`, which starts as AD_NONE_BAD, to `position`. */
+void ad_note_bad(ad_first_bad *first, int64_t position);

@@ -1,0 +1,10 @@
+/* What this process may use of its machine, within its affinity mask and control groups. */
+#pragma once
+
+#include "proto/base.h"
+
+int ad_host_cores(void);
+size_t ad_host_memory(void);
+
+/* The processor's model, or "CPU" if the system does not say. */
+void ad_host_processor(char *name, size_t size);

@@ -1,0 +1,19 @@
+/* Threads that help with the numbered chunks of any caller's job. */
+#pragma once
+
+#include "proto/base.h"
+
+typedef struct ad_pool ad_pool;
+
+/* No two chunks of a job run at once with the same `thread`, which is below ad_pool_threads. */
+typedef void ad_pool_work(void *context, int64_t chunk, int thread);
+
+/* `threads` counts the caller. Returns NULL without memory; starts fewer if the system refuses. */
+ad_pool *ad_pool_open(int threads);
+void ad_pool_close(ad_pool *);
+
+int ad_pool_threads(const ad_pool *);
+
+/* Runs every chunk once, and returns when all are done. Many threads may call it at a time: each
+ * works on its own job, so a busy pool makes nobody wait. */
+void ad_pool_run(ad_pool *, int64_t chunks, ad_pool_work *, void *context);
