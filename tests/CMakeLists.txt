@@ -16,4 +16,4 @@ function(arrayd_test_program folder)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endfunction()
 
-arrayd_test_program(unit arrayd_kernels)
+arrayd_test_program(unit arrayd_kernels arrayd_npy)

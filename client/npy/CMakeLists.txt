@@ -1,0 +1,1 @@
+arrayd_layer(npy SOURCES header.c read.c write.c DEPENDS arrayd_proto)
