@@ -1,0 +1,28 @@
+/* Counts bytes against a limit, from any thread. */
+#pragma once
+
+#include "proto/error.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    atomic_size_t used;
+    size_t limit;
+} ad_budget;
+
+/* Both fail with out_of_memory, and the keys `needed` and `available`. */
+AD_MUST_CHECK ad_status ad_budget_charge(ad_budget *, size_t bytes, ad_error *);
+AD_MUST_CHECK ad_status ad_budget_check(const ad_budget *, size_t bytes, ad_error *);
+
+void ad_budget_refund(ad_budget *, size_t bytes);
+
+static inline size_t ad_budget_available(const ad_budget *budget)
+{
+    return budget->limit - atomic_load_explicit(&budget->used, memory_order_relaxed);
+}
+
+/* For when malloc fails. */
+static inline ad_status ad_fail_host_memory(ad_error *err, size_t bytes)
+{
+    return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory [needed=%zu available=0]", bytes);
+}

@@ -1,0 +1,84 @@
+/* Reference-counted memory of the back end, the arrays that view it, and what is known of it.
+ *
+ * A reference may be dropped only when the work that its holder queued is complete, unless it is
+ * the last: then the memory is released in the order of the stream. */
+#pragma once
+
+#include "kernels/stream.h"
+#include "proto/shape.h"
+#include "store/budget.h"
+
+typedef struct ad_storage ad_storage;
+
+typedef enum { AD_FACT_OFFSETS, AD_FACT_PARENTS, AD_FACT_KINDS } ad_fact_kind;
+
+/* What a request learned about the items, kept until they are written. It never changes. */
+typedef struct {
+    int64_t first, last; /* offsets: they are valid, and these are their ends */
+    int64_t groups;      /* parents: what they were examined for */
+    /* Offsets: their int64 copy, unless they are int64. Parents: their runs, if they are sorted. */
+    ad_storage *offsets;
+} ad_fact;
+
+struct ad_storage {
+    atomic_long references;
+    void *data; /* NULL if there are no bytes */
+    size_t bytes;
+    ad_budget *budget;
+    _Atomic(ad_fact *) facts[AD_FACT_KINDS];
+};
+
+/* All the views of one storage have the same dtype and items. Copying one takes no reference. */
+typedef struct {
+    ad_storage *storage; /* NULL for an array that lasts only as long as its request */
+    void *data;
+    int64_t length;
+    ad_dtype dtype;
+    ad_shape shape;
+} ad_array;
+
+/* Uninitialised, with one reference. It fails into stream->error. */
+AD_MUST_CHECK ad_status ad_storage_create(ad_budget *, ad_stream *, size_t bytes, ad_storage **);
+
+static inline void ad_storage_retain(ad_storage *storage)
+{
+    atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
+}
+
+/* Accepts NULL. */
+void ad_storage_release(ad_storage *, ad_stream *);
+
+static inline long ad_storage_references(const ad_storage *storage)
+{
+    return atomic_load_explicit(&storage->references, memory_order_acquire);
+}
+
+/* NULL if nothing is known. It lasts as long as the caller's reference. */
+static inline const ad_fact *ad_storage_fact(const ad_storage *storage, ad_fact_kind kind)
+{
+    return storage ? atomic_load_explicit(&storage->facts[kind], memory_order_acquire) : NULL;
+}
+
+/* Publishes a fact, unless one of its kind is known. The work behind it must be complete, or the
+ * storage out of other threads' reach. It takes its own reference to fact->offsets. */
+void ad_storage_learn(ad_storage *, ad_fact_kind, const ad_fact *);
+
+/* Only for storage that no other thread can reach. */
+void ad_storage_forget(ad_storage *, ad_stream *);
+
+/* The size of `length` items, or INT64_MAX if that is too large to count. */
+static inline size_t ad_bytes_of(int64_t length, ad_dtype dtype)
+{
+    int64_t bytes;
+    return __builtin_mul_overflow(length, ad_dtype_width(dtype), &bytes) ? INT64_MAX : bytes;
+}
+
+static inline size_t ad_array_bytes(const ad_array *array)
+{
+    return ad_bytes_of(array->length, array->dtype);
+}
+
+static inline ad_span ad_array_span(const ad_array *array)
+{
+    return (ad_span){array->data, array->length, array->dtype};
+}

@@ -1,0 +1,90 @@
+/* Names: the shared ones, each connection's own, and the turns that requests take on them.
+ *
+ * A request makes one claim. It begins it, which resolves all the names that it reads at one
+ * instant; may commit it, which rebinds all its targets at one instant; and ends it. */
+#pragma once
+
+#include "store/table.h"
+
+#include <pthread.h>
+
+typedef struct {
+    ad_budget memory;
+    atomic_size_t names; /* shared and private */
+
+    pthread_mutex_t lock; /* for what follows */
+    pthread_cond_t turn_ended;
+    ad_table shared;
+    struct ad_claim *waiting; /* oldest first */
+    uint64_t attempts;
+} ad_store;
+
+/* The names that one connection sees. One thread at a time may use it. */
+typedef struct {
+    ad_store *store;
+    ad_table own;
+} ad_scope;
+
+typedef struct ad_reading {
+    struct ad_reading *next;
+    ad_text name;
+    ad_array *array; /* gets a reference if the name exists; it must start without storage */
+} ad_reading;
+
+typedef struct {
+    ad_text name;
+    ad_array array; /* without storage to free the name */
+} ad_binding;
+
+typedef struct ad_claim {
+    ad_scope *scope;
+    ad_stream *stream; /* told before a wait for a turn; errors go here */
+    ad_reading *readings;
+    ad_binding *targets;
+    size_t target_count;
+
+    /* The store's own; they start as zero. */
+    struct ad_claim *next_waiting;
+    bool (*awaited_step)(struct ad_claim *);
+    bool has_turns, committed;
+} ad_claim;
+
+static inline bool ad_name_is_shared(ad_text name)
+{
+    return name.bytes[0] == '/';
+}
+
+void ad_store_init(ad_store *, size_t memory_limit);
+
+/* Both free the arrays too. No claim may be under way. */
+void ad_store_clear(ad_store *, ad_stream *);
+void ad_scope_clear(ad_scope *, ad_stream *);
+
+/* Even if it fails with not_found, the caller owns the readings' references and ends the claim.
+ * A claim that reads a shared name that it rebinds waits here for its turn. */
+AD_MUST_CHECK ad_status ad_claim_begin(ad_claim *);
+
+/* True if the target `name` is bound to `storage`, and nothing else refers to that but `own`
+ * references of the caller's. It may then be written: its readers wait until the claim ends. */
+bool ad_claim_seize(ad_claim *, ad_text name, const ad_storage *storage, long own);
+
+bool ad_claim_publishes(const ad_claim *);
+
+/* Swaps each target's array, and its reference, with what its name was bound to; or fails and
+ * changes nothing. If the claim publishes, the work on the arrays must be complete. */
+AD_MUST_CHECK ad_status ad_claim_commit(ad_claim *);
+
+void ad_claim_end(ad_claim *);
+
+typedef struct {
+    ad_text prefix, after;
+    size_t limit;
+    /* Called once, with the entries in order. It must not use the store. */
+    void (*report)(void *context, const ad_entry *const *entries, size_t count);
+    void *context;
+} ad_listing;
+
+AD_MUST_CHECK ad_status ad_scope_list(ad_scope *, const ad_listing *, ad_error *);
+
+/* Gives up the facts of the arrays that are not in use, for their memory. */
+void ad_scope_forget(ad_scope *, ad_stream *);

@@ -1,0 +1,111 @@
+#include "store/table.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum { FIRST_CAPACITY = 16 };
+
+/* Secret, so that a client cannot choose names that collide. */
+static uint64_t seed;
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) != sizeof seed)
+        seed = (uintptr_t)&seed;
+}
+
+static uint64_t hash_of(ad_text name)
+{
+    uint64_t hash = seed;
+    for (size_t i = 0; i < name.length; i++) {
+        hash = (hash ^ (uint8_t)name.bytes[i]) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+static ad_entry **bucket_of(const ad_table *table, uint64_t hash)
+{
+    return &table->buckets[hash & (table->capacity - 1)];
+}
+
+static void insert(ad_table *table, ad_entry *entry)
+{
+    ad_entry **bucket = bucket_of(table, entry->hash);
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+/* Without the memory, the chains merely get longer. */
+static void grow(ad_table *table)
+{
+    ad_table larger = {.capacity = table->capacity ? 2 * table->capacity : FIRST_CAPACITY,
+                       .count = table->count};
+    larger.buckets = calloc(larger.capacity, sizeof *larger.buckets);
+    if (!larger.buckets)
+        return;
+    for (ad_entry *entry = ad_table_next(table, NULL), *next; entry; entry = next) {
+        next = ad_table_next(table, entry);
+        insert(&larger, entry);
+    }
+    free(table->buckets);
+    *table = larger;
+}
+
+ad_entry *ad_table_find(const ad_table *table, ad_text name)
+{
+    if (table->count == 0)
+        return NULL;
+    uint64_t hash = hash_of(name);
+    ad_entry *entry = *bucket_of(table, hash);
+    while (entry && !(entry->hash == hash && ad_text_equal(ad_entry_name(entry), name)))
+        entry = entry->next;
+    return entry;
+}
+
+ad_entry *ad_table_add(ad_table *table, ad_text name)
+{
+    if (table->count >= table->capacity)
+        grow(table);
+    ad_entry *entry = table->buckets ? calloc(1, sizeof *entry + name.length) : NULL;
+    if (!entry)
+        return NULL;
+    entry->hash = hash_of(name);
+    entry->length = name.length;
+    memcpy(entry->name, name.bytes, name.length);
+    insert(table, entry);
+    table->count++;
+    return entry;
+}
+
+void ad_table_remove(ad_table *table, ad_entry *entry)
+{
+    ad_entry **link = bucket_of(table, entry->hash);
+    while (*link != entry)
+        link = &(*link)->next;
+    *link = entry->next;
+    table->count--;
+    free(entry);
+}
+
+ad_entry *ad_table_next(const ad_table *table, const ad_entry *entry)
+{
+    if (entry && entry->next)
+        return entry->next;
+    size_t first = entry ? (size_t)(bucket_of(table, entry->hash) - table->buckets) + 1 : 0;
+    for (size_t i = first; i < table->capacity; i++) {
+        if (table->buckets[i])
+            return table->buckets[i];
+    }
+    return NULL;
+}
+
+void ad_table_clear(ad_table *table)
+{
+    for (ad_entry *entry = ad_table_next(table, NULL), *next; entry; entry = next) {
+        next = ad_table_next(table, entry);
+        free(entry);
+    }
+    free(table->buckets);
+    *table = (ad_table){0};
+}

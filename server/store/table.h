@@ -1,0 +1,42 @@
+/* A hash table from names to arrays. It takes no locks and no references. */
+#pragma once
+
+#include "store/storage.h"
+#include "store/text.h"
+
+typedef struct ad_entry {
+    struct ad_entry *next;
+    uint64_t hash;
+    ad_array array; /* without storage only while a commit is under way */
+
+    /* For shared names; store.c looks after them. */
+    const struct ad_claim *turn; /* the request that alone may rebind it */
+    uint64_t read_at;            /* the last attempt at a claim that read it */
+    bool being_written;
+
+    uint8_t length;
+    char name[];
+} ad_entry;
+
+/* Zero is an empty table. */
+typedef struct {
+    ad_entry **buckets;
+    size_t capacity, count;
+} ad_table;
+
+static inline ad_text ad_entry_name(const ad_entry *entry)
+{
+    return (ad_text){entry->name, entry->length};
+}
+
+ad_entry *ad_table_find(const ad_table *, ad_text name);
+
+/* Adds a blank entry for a name that has none. NULL if the host has no memory. */
+ad_entry *ad_table_add(ad_table *, ad_text name);
+
+void ad_table_remove(ad_table *, ad_entry *);
+
+/* In no order: the first entry after NULL, and NULL after the last. */
+ad_entry *ad_table_next(const ad_table *, const ad_entry *);
+
+void ad_table_clear(ad_table *);
