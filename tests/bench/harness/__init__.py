@@ -1,0 +1,1 @@
+"""What every benchmark needs: a daemon, a client, a clock and the hardware."""

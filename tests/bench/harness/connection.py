@@ -1,0 +1,73 @@
+"""A MessagePack-RPC client whose timed calls add only a few microseconds."""
+
+import socket
+import time
+from typing import Any
+
+import msgpack  # type: ignore[import-untyped]
+
+PATIENCE_SECONDS = 120
+
+
+class RequestError(Exception):
+    """The daemon answered with an error."""
+
+
+def pack(operation: str, /, **arguments: Any) -> bytes:
+    return bytes(msgpack.packb([0, 0, operation, [arguments]]))
+
+
+class Connection:
+    def __init__(self, path: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._replies = msgpack.Unpacker(max_buffer_size=1 << 27)
+        try:
+            self._socket.connect(path)
+        except OSError:
+            self.close()
+            raise
+        self._socket.settimeout(PATIENCE_SECONDS)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def call(self, operation: str, /, **arguments: Any) -> Any:
+        self._socket.sendall(pack(operation, **arguments))
+        return self._result()
+
+    def attach(self, descriptor: int, size: int) -> int:
+        socket.send_fds(self._socket, [pack("attach", size=size)], [descriptor])
+        return int(self._result()["region"])
+
+    def timed(self, request: bytes) -> tuple[float, Any]:
+        """The seconds until a small packed request is answered, and its result."""
+        self._socket.setblocking(False)
+        try:
+            start = time.perf_counter()
+            self._socket.sendall(request)
+            data = self._spin(deadline=start + PATIENCE_SECONDS)
+            seconds = time.perf_counter() - start
+        finally:
+            self._socket.settimeout(PATIENCE_SECONDS)
+        self._replies.feed(data)
+        return seconds, self._result()
+
+    def _spin(self, deadline: float) -> bytes:
+        while time.perf_counter() < deadline:
+            try:
+                return self._socket.recv(4096)
+            except BlockingIOError:
+                continue
+        self.close()  # A late reply would be taken for the next request's.
+        raise TimeoutError(f"no reply in {PATIENCE_SECONDS} s")
+
+    def _result(self) -> Any:
+        while (reply := next(self._replies, None)) is None:
+            data = self._socket.recv(1 << 20)
+            if not data:
+                raise ConnectionError("the daemon closed the connection")
+            self._replies.feed(data)
+        _, _, error, result = reply
+        if error is not None:
+            raise RequestError(error)
+        return result

@@ -1,0 +1,1 @@
+"""Other libraries doing the same work on the same data."""

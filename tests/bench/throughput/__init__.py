@@ -1,0 +1,1 @@
+"""The kernel benchmark: large operations against the copy rate."""
