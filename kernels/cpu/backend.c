@@ -1,0 +1,158 @@
+/* The CPU back end's runtime. Work is done when a call returns, so there is nothing to order. */
+#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/heap.h"
+#include "kernels/cpu/host.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    CACHE_SHARE = 16, /* of the host's memory, which the default limit leaves room for */
+    MOST_CACHED = INT32_MAX,
+    COPY_GRAIN = 1 << 20,
+};
+
+static ad_heap *heap_of(const ad_backend *backend)
+{
+    return ((const ad_cpu *)backend)->heap;
+}
+
+static ad_status no_memory(ad_error *err, size_t bytes)
+{
+    return ad_fail(err, AD_OUT_OF_MEMORY,
+                   "the host has no room for %zu more bytes [needed=%zu available=0]", bytes,
+                   bytes);
+}
+
+static void close_backend(ad_backend *backend)
+{
+    ad_cpu *cpu = (ad_cpu *)backend;
+    if (cpu->pool)
+        ad_pool_close(cpu->pool);
+    if (cpu->heap)
+        ad_heap_close(cpu->heap);
+    free(cpu);
+}
+
+static ad_status open_stream(ad_backend *backend, ad_stream **stream, ad_error *err)
+{
+    (void)backend;
+    *stream = malloc(sizeof **stream);
+    return *stream ? AD_OK : no_memory(err, sizeof **stream);
+}
+
+static void close_stream(ad_stream *stream)
+{
+    free(stream);
+}
+
+static ad_status wait_for(ad_stream *stream)
+{
+    (void)stream;
+    return AD_OK;
+}
+
+static ad_status allocate(ad_stream *stream, size_t bytes, void **data)
+{
+    *data = ad_heap_allocate(heap_of(stream->backend), bytes);
+    return *data ? AD_OK : no_memory(&stream->error, bytes);
+}
+
+static void release(ad_stream *stream, void *data, size_t bytes)
+{
+    ad_heap_release(heap_of(stream->backend), data, bytes);
+}
+
+typedef struct {
+    char *to;
+    const char *from;
+} copying;
+
+static void copy_chunk(void *context, ad_chunk chunk)
+{
+    const copying *c = context;
+    memcpy(c->to + chunk.begin, c->from + chunk.begin, chunk.end - chunk.begin);
+}
+
+static ad_status copy(ad_stream *stream, void *to, const void *from, size_t bytes)
+{
+    if (to != from)
+        ad_cpu_for(stream, (int64_t)bytes, COPY_GRAIN, copy_chunk, &(copying){to, from});
+    return AD_OK;
+}
+
+static ad_status allocate_mapped(ad_backend *backend, size_t bytes, void **data, ad_error *err)
+{
+    (void)backend;
+    *data = aligned_alloc(AD_ALIGNMENT, (bytes / AD_ALIGNMENT + 1) * AD_ALIGNMENT);
+    return *data ? AD_OK : no_memory(err, bytes);
+}
+
+static void release_mapped(ad_backend *backend, void *data)
+{
+    (void)backend;
+    free(data);
+}
+
+static ad_status pin(ad_backend *backend, void *data, size_t bytes, ad_error *err)
+{
+    (void)backend, (void)data, (void)bytes, (void)err;
+    return AD_OK;
+}
+
+static void unpin(ad_backend *backend, void *data)
+{
+    (void)backend, (void)data;
+}
+
+static const ad_runtime runtime = {
+    .close = close_backend,
+    .open_stream = open_stream,
+    .close_stream = close_stream,
+    .wait = wait_for,
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .allocate_mapped = allocate_mapped,
+    .release_mapped = release_mapped,
+    .pin = pin,
+    .unpin = unpin,
+};
+
+static const ad_kernels kernels = {
+#define KERNEL(name) .name = ad_cpu_##name,
+#include "kernels/kernels.def"
+};
+
+static void describe_device(ad_cpu *cpu)
+{
+    char processor[sizeof cpu->base.device / 2];
+    ad_host_processor(processor, sizeof processor);
+    int threads = ad_pool_threads(cpu->pool);
+    snprintf(cpu->base.device, sizeof cpu->base.device, "%s, %d thread%s", processor, threads,
+             threads == 1 ? "" : "s");
+}
+
+ad_status ad_cpu_open(const ad_backend_options *options, ad_backend **opened, ad_error *err)
+{
+    ad_cpu *cpu = malloc(sizeof *cpu);
+    if (!cpu)
+        return no_memory(err, sizeof *cpu);
+    size_t memory = ad_host_memory();
+    *cpu = (ad_cpu){
+        .base = {.name = "cpu",
+                 .default_memory_limit = memory / 4 * 3,
+                 .host_memory = true,
+                 .runtime = &runtime,
+                 .kernels = &kernels},
+        .pool = ad_pool_open(options->threads > 0 ? options->threads : ad_host_cores()),
+        .heap = ad_heap_open(ad_min((int64_t)(memory / CACHE_SHARE), MOST_CACHED)),
+    };
+    if (!cpu->pool || !cpu->heap) {
+        close_backend(&cpu->base);
+        return no_memory(err, sizeof *cpu);
+    }
+    describe_device(cpu);
+    *opened = &cpu->base;
+    return AD_OK;
+}

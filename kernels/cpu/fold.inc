@@ -1,0 +1,358 @@
+/* The loops of fold.h for one item type. */
+
+/* Arithmetic is done in WIDE, kept in the member WIDE_OF, and written as WIDE_OUT. */
+#if IS_FLOAT
+#define WIDE double
+#define WIDE_OF(partial) (partial).value.f64
+#define WIDE_OUT T
+#define MEAN_OUT T
+#else
+#define WIDE uint64_t
+#define WIDE_OF(partial) (partial).value.u64
+#define WIDE_OUT uint64_t
+#define MEAN_OUT double
+#endif
+
+/* What one item contributes */
+
+AD_INLINE bool TYPED(skipped)(const ad_fold *f, T item)
+{
+    return f->skip_nan & TYPED(is_nan)(item);
+}
+
+AD_INLINE T TYPED(operand)(const ad_fold *f, T item, T neutral)
+{
+    return (T)(TYPED(skipped)(f, item) ? neutral : item);
+}
+
+AD_INLINE KEY TYPED(fold_key)(const ad_fold *f, T item, ad_fold_kind kind)
+{
+    if (kind == AD_FOLD_WHERE_LEAST)
+        return TYPED(tying_key)(item, (KEY)f->flip, (KEY)f->nan_key);
+    return TYPED(key)(item, (KEY)f->flip, (KEY)f->nan_key);
+}
+
+AD_INLINE uint32_t TYPED(tally)(const ad_fold *f, T item)
+{
+    uint32_t zero = item == 0, nan = TYPED(is_nan)(item);
+    return (zero & f->tallies_zero) | (nan & f->tallies_nan) | (~(zero | nan) & f->tallies_other);
+}
+
+/* The highest key is a real item's among integers, and a skipped NaN's among floats. */
+AD_INLINE bool TYPED(beats)(int64_t key, int64_t least, int64_t where)
+{
+    return (key < least) | (!IS_FLOAT & (where < 0));
+}
+
+AD_INLINE void TYPED(step)(const ad_fold *f, ad_partial *p, T item, int64_t at, ad_fold_kind kind)
+{
+    int64_t key = (int64_t)TYPED(fold_key)(f, item, kind);
+    switch (kind) {
+    case AD_FOLD_SUM:
+        WIDE_OF(*p) += (WIDE)TYPED(operand)(f, item, 0);
+        break;
+    case AD_FOLD_PRODUCT:
+        WIDE_OF(*p) *= (WIDE)TYPED(operand)(f, item, 1);
+        break;
+    case AD_FOLD_WHERE_LEAST: /* a mask, since a branch here cannot be predicted */
+        p->extra ^= (p->extra ^ at) & -(int64_t)TYPED(beats)(key, p->value.i64, p->extra);
+        p->value.i64 = ad_min(p->value.i64, key);
+        break;
+    case AD_FOLD_LEAST:
+        p->value.i64 = ad_min(p->value.i64, key);
+        break;
+    case AD_FOLD_MEAN:
+        p->value.f64 += (double)TYPED(operand)(f, item, 0);
+        p->extra += !TYPED(skipped)(f, item);
+        break;
+    case AD_FOLD_TALLY:
+        p->value.i64 += TYPED(tally)(f, item);
+        break;
+    }
+}
+
+/* Blocks of up to FOLD_BLOCK items, in vectors */
+
+AD_INLINE double TYPED(real_step)(const ad_fold *f, double so_far, T item, bool multiply)
+{
+    double operand = (double)TYPED(operand)(f, item, multiply);
+    return multiply ? so_far * operand : so_far + operand;
+}
+
+AD_INLINE double TYPED(real_block)(const ad_fold *f, const T *x, int count, bool multiply)
+{
+    double lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = multiply;
+    int i = 0;
+    for (; i + LANES <= count; i += LANES) {
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] = TYPED(real_step)(f, lanes[lane], x[i + lane], multiply);
+    }
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++)
+            lanes[lane] =
+                multiply ? lanes[lane] * lanes[lane + half] : lanes[lane] + lanes[lane + half];
+    }
+    for (; i < count; i++)
+        lanes[0] = TYPED(real_step)(f, lanes[0], x[i], multiply);
+    return lanes[0];
+}
+
+AD_INLINE WIDE TYPED(arithmetic_block)(const ad_fold *f, const T *x, int count, bool multiply)
+{
+    if (IS_FLOAT)
+        return (WIDE)TYPED(real_block)(f, x, count, multiply);
+    if (BITS <= 16 && !multiply) {
+        int32_t narrow = 0; /* it cannot overflow, and twice as many fit a vector */
+        for (int i = 0; i < count; i++)
+            narrow += (int32_t)x[i];
+        return (WIDE)narrow;
+    }
+    WIDE total = multiply;
+    for (int i = 0; i < count; i++)
+        total = multiply ? total * (WIDE)x[i] : total + (WIDE)x[i];
+    return total;
+}
+
+AD_INLINE KEY TYPED(least_key)(const ad_fold *f, const T *x, int count, ad_fold_kind kind)
+{
+    KEY least = KEY_MAX;
+    for (int i = 0; i < count; i++) {
+        KEY key = TYPED(fold_key)(f, x[i], kind);
+        least = (KEY)(key < least ? key : least);
+    }
+    return least;
+}
+
+AD_INLINE int TYPED(first_with_key)(const ad_fold *f, const T *x, int count, KEY key)
+{
+    int first = count;
+    for (int i = 0; i < count; i++) {
+        int at = TYPED(fold_key)(f, x[i], AD_FOLD_WHERE_LEAST) == key ? i : count;
+        first = at < first ? at : first;
+    }
+    return first;
+}
+
+AD_INLINE void TYPED(add_block)(const ad_fold *f, ad_partial *p, const T *x, int count,
+                                int64_t begin, ad_fold_kind kind)
+{
+    uint32_t counted = 0;
+    if (kind == AD_FOLD_SUM) {
+        WIDE_OF(*p) += TYPED(arithmetic_block)(f, x, count, false);
+    } else if (kind == AD_FOLD_PRODUCT) {
+        WIDE_OF(*p) *= TYPED(arithmetic_block)(f, x, count, true);
+    } else if (kind == AD_FOLD_MEAN) {
+        p->value.f64 += TYPED(real_block)(f, x, count, false);
+        for (int i = 0; i < (f->skip_nan ? count : 0); i++)
+            counted += TYPED(is_nan)(x[i]);
+        p->extra += count - counted;
+    } else if (kind == AD_FOLD_TALLY) {
+        for (int i = 0; i < count; i++)
+            counted += TYPED(tally)(f, x[i]);
+        p->value.i64 += counted;
+    } else {
+        KEY least = TYPED(least_key)(f, x, count, kind);
+        if (kind == AD_FOLD_WHERE_LEAST && TYPED(beats)(least, p->value.i64, p->extra))
+            p->extra = begin + TYPED(first_with_key)(f, x, count, least);
+        p->value.i64 = ad_min(p->value.i64, least);
+    }
+}
+
+/* Loops take a copy of the fold, which no store can then be thought to change. */
+
+AD_INLINE ad_partial TYPED(run_as)(ad_fold f, const T *x, int64_t begin, int64_t end,
+                                   ad_fold_kind kind)
+{
+    ad_partial p = f.empty;
+    for (int64_t at = begin; at < end; at += FOLD_BLOCK)
+        TYPED(add_block)(&f, &p, x + at, (int)ad_min(FOLD_BLOCK, end - at), at, kind);
+    return p;
+}
+
+AD_VECTORISED static ad_partial TYPED(run)(const ad_fold *f, const void *x, int64_t begin,
+                                           int64_t end)
+{
+    if (f->op == AD_COUNT_ITEMS && !f->skip_nan)
+        return (ad_partial){.value.i64 = end - begin};
+    return WITH_KIND(f->kind, TYPED(run_as), *f, x, begin, end);
+}
+
+AD_INLINE void TYPED(batch_as)(const ad_fold *fold, const T *x, const ad_batch *batch,
+                               ad_partial *restrict out, ad_fold_kind kind)
+{
+    ad_fold f = *fold;
+    for (int64_t i = 0; i < batch->count; i++) {
+        int64_t begin = batch->bounds[i], end = batch->bounds[i + 1];
+        if (end - begin >= SHORT_LINE) {
+            out[i] = TYPED(run)(fold, x, begin, end);
+            continue;
+        }
+        ad_partial p = f.empty;
+        for (int64_t at = begin; at < end; at++)
+            TYPED(step)(&f, &p, x[at], at, kind);
+        out[i] = p;
+    }
+}
+
+static void TYPED(batch)(const ad_fold *f, const void *x, const ad_batch *batch, ad_partial *out)
+{
+    WITH_KIND(f->kind, TYPED(batch_as), f, x, batch, out);
+}
+
+/* Values and extras are kept apart while the rows go by, so that the loop vectorises. */
+AD_INLINE void TYPED(columns_as)(ad_fold f, const T *x, int64_t rows, int64_t stride,
+                                 int64_t columns, ad_partial *out, ad_fold_kind kind)
+{
+    bool real = kind == AD_FOLD_MEAN || (IS_FLOAT && kind <= AD_FOLD_PRODUCT);
+    double reals[AD_MOST_COLUMNS];
+    int64_t integers[AD_MOST_COLUMNS], extras[AD_MOST_COLUMNS];
+    for (int64_t c = 0; c < columns; c++) {
+        reals[c] = f.empty.value.f64;
+        integers[c] = f.empty.value.i64;
+        extras[c] = f.empty.extra;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t c = 0; c < columns; c++) {
+            ad_partial p = {.extra = extras[c]};
+            if (real)
+                p.value.f64 = reals[c];
+            else
+                p.value.i64 = integers[c];
+            TYPED(step)(&f, &p, x[row * stride + c], row, kind);
+            if (real)
+                reals[c] = p.value.f64;
+            else
+                integers[c] = p.value.i64;
+            extras[c] = p.extra;
+        }
+    }
+    for (int64_t c = 0; c < columns; c++)
+        out[c] = real ? (ad_partial){{.f64 = reals[c]}, extras[c]}
+                      : (ad_partial){{.i64 = integers[c]}, extras[c]};
+}
+
+AD_VECTORISED static void TYPED(columns)(const ad_fold *f, const void *x, int64_t rows,
+                                         int64_t stride, int64_t columns, ad_partial *out)
+{
+    WITH_KIND(f->kind, TYPED(columns_as), *f, x, rows, stride, columns, out);
+}
+
+AD_INLINE void TYPED(groups_as)(ad_fold f, const T *x, int64_t begin, const int32_t *at,
+                                const int64_t *groups, int64_t count, ad_partial *table,
+                                ad_fold_kind kind)
+{
+    for (int64_t i = 0; i < count; i++) {
+        if (at)
+            __builtin_prefetch(&table[groups[ad_min(i + PREFETCH_ITEMS, count - 1)]], 1);
+        int64_t position = begin + (at ? at[i] : i);
+        TYPED(step)(&f, &table[groups[i]], x[position], position, kind);
+    }
+}
+
+static void TYPED(groups)(const ad_fold *f, const void *x, int64_t begin, const int32_t *at,
+                          const int64_t *groups, int64_t count, ad_partial *table)
+{
+    WITH_KIND(f->kind, TYPED(groups_as), *f, x, begin, at, groups, count, table);
+}
+
+/* Results */
+
+AD_INLINE void TYPED(write)(const ad_fold *f, ad_partial p, void *out, int64_t at,
+                            ad_fold_kind kind)
+{
+    if (kind == AD_FOLD_LEAST)
+        ((T *)out)[at] = TYPED(item_of_key)((KEY)p.value.i64, (KEY)f->flip);
+    else if (kind == AD_FOLD_WHERE_LEAST)
+        ((int64_t *)out)[at] = p.extra;
+    else if (kind == AD_FOLD_MEAN)
+        ((MEAN_OUT *)out)[at] = (MEAN_OUT)(p.value.f64 / (double)p.extra);
+    else if (kind != AD_FOLD_TALLY)
+        ((WIDE_OUT *)out)[at] = (WIDE_OUT)WIDE_OF(p);
+    else if (f->op == AD_ANY || f->op == AD_ALL)
+        ((uint8_t *)out)[at] = (p.value.i64 != 0) == (f->op == AD_ANY);
+    else
+        ((int64_t *)out)[at] = p.value.i64;
+}
+
+AD_INLINE void TYPED(finish_as)(ad_fold f, const ad_partial *partials, int64_t count, void *out,
+                                int64_t begin, ad_fold_kind kind)
+{
+    for (int64_t i = 0; i < count; i++) {
+        ad_partial p = partials[i];
+        if (kind <= AD_FOLD_LEAST)
+            p = merge(f.initial, p, IS_FLOAT, kind);
+        TYPED(write)(&f, p, out, begin + i, kind);
+    }
+}
+
+static void TYPED(finish)(const ad_fold *f, const ad_partial *partials, int64_t count, void *out,
+                          int64_t begin)
+{
+    WITH_KIND(f->kind, TYPED(finish_as), *f, partials, count, out, begin);
+}
+
+/* Scans */
+
+AD_INLINE void TYPED(scan_step)(const ad_fold *f, const ad_scan_job *job, ad_partial *p, int64_t at,
+                                ad_fold_kind kind)
+{
+    ad_partial before = *p;
+    TYPED(step)(f, p, ((const T *)job->x.data)[at], at, kind);
+    TYPED(write)(f, job->exclusive ? before : *p, job->out, at, kind);
+}
+
+AD_INLINE void TYPED(scan_batch_as)(ad_fold f, ad_scan_job job, const ad_batch *batch, ad_partial p,
+                                    ad_fold_kind kind)
+{
+    f.skip_nan = false;
+    for (int64_t i = 0; i < batch->count; i++, p = f.initial) {
+        for (int64_t at = batch->bounds[i], end = batch->bounds[i + 1]; at < end; at++)
+            TYPED(scan_step)(&f, &job, &p, at, kind);
+    }
+}
+
+static void TYPED(scan_batch)(const ad_fold *f, const ad_scan_job *job, const ad_batch *batch,
+                              ad_partial carry)
+{
+    WITH_SCAN_KIND(f->kind, TYPED(scan_batch_as), *f, *job, batch, carry);
+}
+
+AD_INLINE void TYPED(scan_columns_as)(ad_fold f, ad_scan_job job, int64_t begin, int64_t columns,
+                                      ad_fold_kind kind)
+{
+    ad_partial running[AD_MOST_COLUMNS];
+    f.skip_nan = false;
+    for (int64_t c = 0; c < columns; c++)
+        running[c] = f.initial;
+    for (int64_t row = 0; row < job.axis.length; row++) {
+        for (int64_t c = 0; c < columns; c++)
+            TYPED(scan_step)(&f, &job, &running[c], begin + row * job.axis.inner + c, kind);
+    }
+}
+
+static void TYPED(scan_columns)(const ad_fold *f, const ad_scan_job *job, int64_t begin,
+                                int64_t columns)
+{
+    WITH_SCAN_KIND(f->kind, TYPED(scan_columns_as), *f, *job, begin, columns);
+}
+
+/* Of an initial value, whose NaN is never skipped. */
+static int64_t TYPED(initial_key)(const ad_fold *f, ad_scalar value)
+{
+    T item;
+    memcpy(&item, &value, sizeof item);
+    return (int64_t)TYPED(key)(item, (KEY)f->flip, KEY_MIN);
+}
+
+static const ad_fold_loops TYPED(loops_of) = {
+    TYPED(run),    TYPED(batch),      TYPED(columns),      TYPED(groups),
+    TYPED(finish), TYPED(scan_batch), TYPED(scan_columns), TYPED(initial_key),
+};
+
+#undef WIDE
+#undef WIDE_OF
+#undef WIDE_OUT
+#undef MEAN_OUT
