@@ -240,7 +240,8 @@ static bool skip_blanks(lexer *lex)
         if (c == ' ' || c == '\t' || c == '\f') {
             indented = c != '\f';
             lex->at++;
-        } else if (c == '\\' && line_break_length(lex, 1)) {
+        } else if (c == '\\' && line_break_length(lex, 1) &&
+                   peek(lex, 1 + line_break_length(lex, 1))) {
             lex->at += 1 + line_break_length(lex, 1);
         } else if (c == '#') {
             while (peek(lex, 0) && !line_break_length(lex, 0))

@@ -8,7 +8,7 @@ AD_BEGIN_C
 
 enum {
     AD_MAX_STEPS = 4096,
-    AD_MAX_COST = 8192, /* keeps a compile to seconds */
+    AD_MAX_COST = 4096, /* keeps a compile to seconds */
     AD_MAX_INPUTS = 256,
     AD_MAX_NUMBERS = 1024,
     AD_MAX_RESULTS = 64,
