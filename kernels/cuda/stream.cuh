@@ -31,6 +31,7 @@ struct Alarm {
     unsigned long long *lowest; // device memory
     int *raised;                // mapped host memory
 
+#ifdef __CUDACC__
     __device__ void raise(int64_t position) const
     {
         // The read spares the atomic unit and the bus an array that is bad throughout.
@@ -41,6 +42,7 @@ struct Alarm {
     }
 
     __device__ bool is_raised() const { return __ldcg(lowest) != ~0ULL; }
+#endif
 };
 
 struct Stream : ad_stream {
