@@ -4,10 +4,12 @@ import argparse
 import io
 import sys
 
+import report.command
 import throughput.command
 
 COMMANDS = {
     "kernels": throughput.command,
+    "report": report.command,
 }
 
 

@@ -39,20 +39,20 @@ class Connection:
         socket.send_fds(self._socket, [pack("attach", size=size)], [descriptor])
         return int(self._result()["region"])
 
-    def timed(self, request: bytes) -> tuple[float, Any]:
+    def timed(self, request: bytes, spin: bool) -> tuple[float, Any]:
         """The seconds until a small packed request is answered, and its result."""
-        self._socket.setblocking(False)
+        self._socket.settimeout(0 if spin else PATIENCE_SECONDS)
         try:
             start = time.perf_counter()
             self._socket.sendall(request)
-            data = self._spin(deadline=start + PATIENCE_SECONDS)
+            data = self._receive(deadline=start + PATIENCE_SECONDS)
             seconds = time.perf_counter() - start
         finally:
             self._socket.settimeout(PATIENCE_SECONDS)
         self._replies.feed(data)
         return seconds, self._result()
 
-    def _spin(self, deadline: float) -> bytes:
+    def _receive(self, deadline: float) -> bytes:
         while time.perf_counter() < deadline:
             try:
                 return self._socket.recv(4096)

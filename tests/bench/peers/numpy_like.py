@@ -25,10 +25,20 @@ class NumpyLike(Peer):
                     lambda sums: sums.astype(x.dtype),
                     lacks=self._gpu_lacks(REPEATABLE),
                 )
+            elif not self._on_gpu:
+                yield Attempt(lambda: self._argmin_by(x, parents, groups))
         elif op == "count":
             yield Attempt(lambda: xp.diff(offsets))
         elif op == "sum" or (op in ("prod", "min", "max") and not self._on_gpu):
             yield self._reduceat(x, op, offsets)
+
+    def _argmin_by(self, x: Array, parents: Array, groups: int) -> Array:
+        """NumPy has no such reducer: find each group's minimum, then its first position."""
+        least, first = self.xp.full(groups, float("inf"), x.dtype), self.xp.full(groups, -1)
+        self.xp.minimum.at(least, parents, x)
+        ties = self.xp.flatnonzero(x == least[parents])[::-1]
+        first[parents[ties]] = ties
+        return first
 
     def _reduceat(self, x: Array, op: str, offsets: Array) -> Attempt:
         xp = self.xp
@@ -116,6 +126,14 @@ class NumpyLike(Peer):
     def scan(self, x: Array, offsets: Array = None) -> Attempts:
         if offsets is None:
             yield Attempt(lambda: self.xp.cumsum(x), lacks=self._gpu_lacks(REPEATABLE))
+            return
+
+        def restart_at_each_list() -> Array:
+            totals = self.xp.cumsum(x, dtype="float64")
+            before = self.xp.where(offsets[:-1] > 0, totals[offsets[:-1] - 1], 0)
+            return (totals - self.xp.repeat(before, self.xp.diff(offsets))).astype(x.dtype)
+
+        yield Attempt(restart_at_each_list, lacks=self._gpu_lacks(REPEATABLE))
 
     def histogram(self, x: Array, bins: int, lo: float, hi: float) -> Attempts:
         yield Attempt(lambda: self.xp.histogram(x, bins, (lo, hi))[0], self.with_edge_bins)

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.connection import pack
 from harness.daemon import Daemon
-from harness.device import Array, Device
+from harness.device import Array, Device, Gpu
 from harness.timing import median_seconds
 from harness.transfer import Transfer, Window
 from throughput.case import OUTPUT_NAMES, Case, Operand
@@ -76,7 +76,8 @@ class Subject:
 
     def _call(self) -> tuple[float, Any]:
         self._device.wait()
-        return self._connection.timed(self._request)
+        # Spinning would take a core away from the CPU back end.
+        return self._connection.timed(self._request, spin=isinstance(self._device, Gpu))
 
     def _keep_only(self, operands: list[Operand]) -> None:
         unused = self._bound - {operand.name for operand in operands}

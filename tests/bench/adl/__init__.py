@@ -1,0 +1,1 @@
+"""The eight ADL benchmark queries, on the daemon and in Awkward Array."""

@@ -1,0 +1,1 @@
+"""Turns the benchmarks' JSON files into the tables and the chart of a Markdown page."""

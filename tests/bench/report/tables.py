@@ -1,0 +1,171 @@
+"""The Markdown for each benchmark: its method, where it ran, and its figures."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from harness.record import Json
+from throughput.verdict import Target, best_peer, speed_against, verdict
+
+KERNEL_METHOD = """\
+arrayd is timed from a client over a Unix socket, from sending the request to reading the reply,
+with the result bound to a name. Peers are timed in-process on the same data, up to a device
+synchronization; CUB's outputs and scratch are allocated beforehand. Times are medians after a
+warm-up; work that takes over 0.25 s is timed once. Data is random float32 unless stated, with int64
+offsets and indices. Bytes count each input read once and each output written once, and *share* is
+that rate over the copy rate of the same run. *First* is the share on offsets or parents that the
+daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss. A peer gives
+the *same guarantees* unless it lacks repeatable bits, bounds checks on indices, or a defined winner
+among duplicates; peers are not marked down for trusting offsets."""
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return "| " + " | ".join(escape(str(cell)) for cell in cells) + " |"
+
+    return "\n".join([line(heads), "|" + "---|" * len(heads), *map(line, rows)])
+
+
+def escape(text: str) -> str:
+    return text.replace("|", "\\|").replace("*", "\\*")
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def setting(run: Json) -> str:
+    hardware = " with ".join(dict.fromkeys([run["device"], run["processor"]]))
+    dates = ", ".join(sorted({part["date"] for part in run["runs"]}))
+    versions = ", ".join(
+        f"{name.split()[0] if name.startswith('CUB') else name} {version}"
+        for name, version in run["versions"].items()
+    )
+    text = f"Measured on {hardware} ({dates}). Versions: {versions}."
+    if "copy_gbps" in run:
+        rates = ", ".join(figure(max(part["copy_gbps"].values())) for part in run["runs"])
+        text += f" Arrays of {run['items']:,} items. Copy rate of each run: {rates} GB/s."
+    return text
+
+
+def peer_cell(row: Json, peer: Json | None) -> str:
+    if peer is None:
+        return ""
+    notes = [f"lacks {peer['lacks']}"] if peer["lacks"] else []
+    notes += ["result differs"] if "differs" in peer else []
+    note = f" ({'; '.join(notes)})" if notes else ""
+    return f"{speed_against(row, peer):,.2f}× {peer['name']}{note}"
+
+
+def kernel_cells(row: Json) -> list[object]:
+    target = Target(**row["target"])
+    if "error" in row or "ms" not in row:
+        return [row["name"], "", "", "", "", target, row.get("error", "not run"), "", ""]
+    best, equal = best_peer(row), best_peer(row, same_guarantees=True)
+    return [
+        *(row["name"], figure(row["ms"]), figure(row["gbps"]), f"{row['share']:.0%}"),
+        f"{row['first_share']:.0%}" if "first_share" in row else "",
+        *(target, verdict(row), peer_cell(row, best)),
+        "the same" if equal and equal is best else peer_cell(row, equal),
+    ]
+
+
+def peer_times(rows: list[Json]) -> str:
+    """Every peer's best time on every row."""
+
+    def library(peer: Json) -> str:
+        name: str = peer["name"]
+        return name if name.startswith("CUB") else name.split()[0]
+
+    def cell(row: Json, name: str) -> str:
+        if peer := best_peer(row, name):
+            return figure(peer["ms"])
+        return "failed" if any(library(peer) == name for peer in row["peers"]) else ""
+
+    names = sorted({library(peer) for row in rows for peer in row["peers"]})
+    cells = (
+        [row["name"], figure(row["ms"]) if "ms" in row else "", *(cell(row, n) for n in names)]
+        for row in rows
+    )
+    body = table(["Milliseconds", "arrayd", *names], cells)
+    return f"<details><summary>Every peer's time</summary>\n\n{body}\n\n</details>"
+
+
+def kernels(run: Json) -> list[str]:
+    rows = run["rows"]
+    good = [row for row in rows if "ms" in row and "error" not in row]
+    met = sum(verdict(row) == "met" for row in good)
+    checked = sum(row["checked"] for row in good)
+    losses = [
+        f"{escape(row['name'])} ({speed_against(row, peer):.2f}× {peer['name']})"
+        for row in good
+        if (peer := best_peer(row)) and speed_against(row, peer) < 1
+    ]
+    heads = ["Operation", "ms", "GB/s", "Share", "First", "Target", "Verdict"]
+    heads += ["Speed against the best peer", "Against the best with the same guarantees"]
+    return [
+        KERNEL_METHOD,
+        (
+            f"Of {len(rows)} rows, {checked} matched an independent reference and {met} met their "
+            f"target. Slower than some peer: {'; '.join(losses) or 'none'}."
+        ),
+        table(heads, map(kernel_cells, rows)),
+        peer_times(rows),
+    ]
+
+
+def sweep(run: Json) -> list[str]:
+    def cells(row: Json) -> list[object]:
+        timed = [point for point in row["points"] if "gbps" in point]
+        ends = [pick(timed, key=lambda point: point["gbps"]) for pick in (min, max) if timed]
+        rates = [f"{figure(point['gbps'])} at {point['at']:,}" for point in ends] or ["", ""]
+        cliffs = "; ".join(f"{at:,}" for at in row["cliffs"])
+        return [row["name"], *rates, row.get("error", cliffs)]
+
+    return [
+        (
+            "Each series varies one thing. A cliff is a point under half a neighbour's rate or, by "
+            "size, one whose time grew more than 1.5 times as fast as the data."
+        ),
+        table(["Series", "Lowest GB/s", "Highest GB/s", "Cliffs at"], map(cells, run["rows"])),
+    ]
+
+
+def adl(run: Json) -> list[str]:
+    def cells(row: Json) -> list[object]:
+        if "error" in row:
+            return [row["name"], "", "", "", row["error"]]
+        times = (figure(row[key]) for key in ("first_ms", "ms", "awkward_ms"))
+        return [row["name"], *times, f"{row['awkward_ms'] / row['ms']:,.1f}×"]
+
+    heads = ["Query", "arrayd, first run, ms", "arrayd, warm, ms", "Awkward, ms", "Speed"]
+    return [
+        (
+            f"{run['events']:,} events, already in memory on both sides. Awkward runs on one host "
+            "core. Every histogram is compared bin by bin."
+        ),
+        table(heads, map(cells, run["rows"])),
+    ]
+
+
+def requests(run: Json) -> list[str]:
+    def cells(row: Json) -> list[object]:
+        measured = row.get("error") or row["measured"]
+        return [
+            row["name"],
+            measured,
+            *(row.get(key, "") for key in ("beside", "target", "verdict")),
+        ]
+
+    heads = ["Measure", "arrayd", "Limit and peers, same run", "Target", "Verdict"]
+    return [table(heads, map(cells, run["rows"]))]
+
+
+SECTIONS: dict[str, Callable[[Json], list[str]]] = {
+    "kernels": kernels,
+    "sweep": sweep,
+    "adl": adl,
+    "requests": requests,
+}
+
+
+def section(run: Json) -> str:
+    return "\n\n".join([setting(run), *SECTIONS[run["benchmark"]](run)])

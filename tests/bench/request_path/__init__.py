@@ -1,0 +1,1 @@
+"""The cost of a request: latency, rates, transfers, idleness and fairness."""
