@@ -1,5 +1,31 @@
 arrayd_layer(execution
   SOURCES
+    batch.c
+    buffer.c
+    call.c
+    checks.c
+    engine.c
+    intake.c
+    lists.c
     number.c
+    op_compact.c
+    op_daemon.c
     op_eval.c
+    op_index.c
+    op_layout.c
+    op_lists.c
+    op_make.c
+    op_neighbours.c
+    op_order.c
+    op_reduce.c
+    op_store.c
+    op_take.c
+    outputs.c
+    parse.c
+    parse_array.c
+    parse_value.c
+    regions.c
+    request.c
+    session.c
+    writer.c
   DEPENDS arrayd_store deps::msgpack)

@@ -1,0 +1,1 @@
+arrayd_layer(config SOURCES config.c DEPENDS arrayd_proto)

@@ -1,0 +1,253 @@
+#include "config/config.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct setting setting;
+
+/* `source` is the flag or variable that the text came from. */
+typedef ad_status parser(const setting *, const char *source, const char *text, void *field,
+                         ad_error *);
+
+struct setting {
+    const char *flag;
+    const char *value; /* what help calls it */
+    parser *parse;
+    size_t offset;
+    int64_t least, most;
+    const char *help, *fallback;
+};
+
+typedef struct {
+    const char *suffix;
+    double factor;
+} unit;
+
+static ad_status refuse(const char *source, const char *text, const char *expected, ad_error *err)
+{
+    return ad_fail(err, AD_INVALID, "%s is '%s'; expected %s", source, text, expected);
+}
+
+/* Digits, perhaps with a fraction, and then one of the units; within the setting's range. */
+static bool read_quantity(const setting *self, const char *text, const unit *units, int64_t *value)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double number = strtod(text, &end);
+    if (!isdigit((unsigned char)text[0]) || end != text + digits)
+        return false;
+    while (units->suffix && strcasecmp(units->suffix, end) != 0)
+        units++;
+    number *= units->factor;
+    if (!units->suffix || number < (double)self->least || number > (double)self->most)
+        return false;
+    *value = (int64_t)number;
+    return true;
+}
+
+static ad_status parse_count(const setting *self, const char *source, const char *text, void *field,
+                             ad_error *err)
+{
+    static const unit units[] = {{"", 1}, {0}};
+    if (!strchr(text, '.') && read_quantity(self, text, units, field))
+        return AD_OK;
+    char expected[80];
+    snprintf(expected, sizeof expected, "an integer from %" PRId64 " to %" PRId64, self->least,
+             self->most);
+    return refuse(source, text, expected, err);
+}
+
+static ad_status parse_size(const setting *self, const char *source, const char *text, void *field,
+                            ad_error *err)
+{
+    static const unit units[] = {
+        {"", 1},         {"B", 1},      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
+        {"TiB", 0x1p40}, {"K", 0x1p10}, {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},
+        {"kB", 1e3},     {"MB", 1e6},   {"GB", 1e9},     {"TB", 1e12},    {0}};
+    if (read_quantity(self, text, units, field))
+        return AD_OK;
+    return refuse(source, text, "a size such as 512MiB or 8GiB", err);
+}
+
+static ad_status parse_time(const setting *self, const char *source, const char *text, void *field,
+                            ad_error *err)
+{
+    static const unit units[] = {{"", 1e3}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {0}};
+    if (read_quantity(self, text, units, field))
+        return AD_OK;
+    return refuse(source, text, "0, or a time of up to 1s such as 200us or 5ms", err);
+}
+
+static ad_status parse_backend(const setting *self, const char *source, const char *text,
+                               void *field, ad_error *err)
+{
+    (void)self;
+    static const char *const names[] = {"auto", "cuda", "cpu"};
+    for (size_t i = 0; i < AD_COUNT(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *(ad_backend_choice *)field = (ad_backend_choice)i;
+            return AD_OK;
+        }
+    }
+    return refuse(source, text, "auto, cuda or cpu", err);
+}
+
+static ad_status parse_folder(const setting *self, const char *source, const char *text,
+                              void *field, ad_error *err)
+{
+    (void)self;
+    if (snprintf(field, PATH_MAX, "%s", strcmp(text, "none") == 0 ? "" : text) >= PATH_MAX)
+        return ad_fail(err, AD_INVALID, "%s is longer than a path can be", source);
+    return AD_OK;
+}
+
+/* A comma separates addresses only where another follows, so that a path may hold one. */
+static size_t first_address_length(const char *text)
+{
+    const char *comma = strchr(text, ',');
+    while (comma && strncmp(comma, ",unix:", 6) != 0 && strncmp(comma, ",tcp:", 5) != 0)
+        comma = strchr(comma + 1, ',');
+    return comma ? (size_t)(comma - text) : strlen(text);
+}
+
+static ad_status parse_addresses(const setting *self, const char *source, const char *text,
+                                 void *field, ad_error *err)
+{
+    ad_addresses *addresses = field;
+    size_t length = first_address_length(text);
+    if (addresses->count == AD_MAX_ADDRESSES)
+        return ad_fail(err, AD_INVALID, "%s has more than %d addresses", source, AD_MAX_ADDRESSES);
+
+    char one[PATH_MAX];
+    ad_error cause;
+    snprintf(one, sizeof one, "%.*s", (int)length, text);
+    if (ad_address_parse(one, &addresses->each[addresses->count++], &cause) != AD_OK)
+        return ad_fail(err, AD_INVALID, "%s: %s", source, cause.text);
+    return text[length] ? parse_addresses(self, source, text + length + 1, field, err) : AD_OK;
+}
+
+#define FIELD(name) offsetof(ad_config, name)
+#define LARGEST_SIZE (INT64_C(1) << 60)
+
+static const setting settings[] = {
+    {"listen", "ADDRESS", parse_addresses, FIELD(listen), 0, 0,
+     "unix:PATH, or tcp:HOST:PORT on loopback. Repeat it, or separate several by commas.",
+     "$XDG_RUNTIME_DIR/arrayd.sock, or else /tmp/arrayd-UID/arrayd.sock"},
+    {"backend", "auto|cuda|cpu", parse_backend, FIELD(backend), 0, 0,
+     "Where arrays live and kernels run.", "auto, which is cuda if there is a usable GPU"},
+    {"device", "N", parse_count, FIELD(device), 0, 1023, "Which GPU to use.", "0"},
+    {"memory-limit", "SIZE", parse_size, FIELD(memory_limit), 1, LARGEST_SIZE,
+     "The most memory for arrays and scratch, such as 8GiB.",
+     "90% of the GPU's free memory, or 75% of the host's"},
+    {"workers", "N", parse_count, FIELD(workers), 1, 256, "How many connections run at once.",
+     "a quarter of the cores, from 2 to 8"},
+    {"poll", "TIME", parse_time, FIELD(poll_ns), 0, 1000000000,
+     "How long threads poll after their last work before they sleep.",
+     "200us with 8 cores or more, and otherwise 0"},
+    {"cache-dir", "DIR", parse_folder, FIELD(cache_dir), 0, 0,
+     "Where compiled expressions are kept, or none.",
+     "$XDG_CACHE_HOME/arrayd, or else ~/.cache/arrayd"},
+    {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, LARGEST_SIZE,
+     "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
+    {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
+     "How many descriptors may wait for an attach, on each connection.", "16"},
+};
+
+enum { SETTING_COUNT = AD_COUNT(settings), HELP = 'h', VERSION = 'V', FIRST_SETTING = 256 };
+
+typedef struct {
+    char text[64];
+} setting_name;
+
+static setting_name variable_of(const setting *self)
+{
+    setting_name name;
+    snprintf(name.text, sizeof name.text, "ARRAYD_%s", self->flag);
+    for (char *c = name.text; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper(*c));
+    return name;
+}
+
+static void set_defaults(ad_config *config)
+{
+    cpu_set_t allowed;
+    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    *config = (ad_config){
+        .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
+        .max_descriptors = 16,
+        .workers = ad_min(ad_max(cores / 4, 2), 8),
+        .poll_ns = cores >= 8 ? 200000 : 0,
+    };
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (cache && cache[0] == '/')
+        snprintf(config->cache_dir, sizeof config->cache_dir, "%s/arrayd", cache);
+    else if (home && home[0] == '/')
+        snprintf(config->cache_dir, sizeof config->cache_dir, "%s/.cache/arrayd", home);
+}
+
+static ad_status apply(const setting *self, const char *source, const char *text, ad_config *config,
+                       ad_error *err)
+{
+    return self->parse(self, source, text, (char *)config + self->offset, err);
+}
+
+static ad_status read_flags(int argc, char *const *argv, ad_config *config, bool *given,
+                            ad_error *err)
+{
+    struct option options[SETTING_COUNT + 3] = {{"help", no_argument, NULL, HELP},
+                                                {"version", no_argument, NULL, VERSION}};
+    for (int i = 0; i < SETTING_COUNT; i++)
+        options[2 + i] =
+            (struct option){settings[i].flag, required_argument, NULL, FIRST_SETTING + i};
+
+    optind = 0;
+    for (int at = 1, code; (code = getopt_long(argc, argv, "+:hV", options, NULL)) != -1;
+         at = optind) {
+        if (code == '?')
+            return ad_fail(err, AD_INVALID, "'%s' is not a flag", argv[at]);
+        if (code == ':')
+            return ad_fail(err, AD_INVALID, "%s needs a value", argv[at]);
+        config->help |= code == HELP;
+        config->version |= code == VERSION;
+        if (code >= FIRST_SETTING) {
+            const setting *chosen = &settings[code - FIRST_SETTING];
+            setting_name flag;
+            snprintf(flag.text, sizeof flag.text, "--%s", chosen->flag);
+            given[code - FIRST_SETTING] = true;
+            AD_TRY(apply(chosen, flag.text, optarg, config, err));
+        }
+    }
+    return optind < argc ? ad_fail(err, AD_INVALID, "'%s' is not a flag", argv[optind]) : AD_OK;
+}
+
+ad_status ad_config_load(int argc, char *const *argv, ad_config *config, ad_error *err)
+{
+    bool given[SETTING_COUNT] = {0};
+    set_defaults(config);
+    AD_TRY(read_flags(argc, argv, config, given, err));
+    for (int i = 0; i < SETTING_COUNT && !config->help && !config->version; i++) {
+        setting_name variable = variable_of(&settings[i]);
+        const char *text = getenv(variable.text);
+        if (!given[i] && text && text[0])
+            AD_TRY(apply(&settings[i], variable.text, text, config, err));
+    }
+    return AD_OK;
+}
+
+void ad_config_print_help(FILE *out)
+{
+    fprintf(out, "Usage: arrayd [FLAG]...\n"
+                 "Keeps arrays on a GPU, and serves operations on them over a socket.\n"
+                 "A flag overrides the environment variable beside it.\n\n");
+    for (const setting *self = settings; self < settings + SETTING_COUNT; self++) {
+        int width = fprintf(out, "  --%s %s", self->flag, self->value);
+        fprintf(out, "%*s%s\n      %s\n      Default: %s\n", 32 - width, "", variable_of(self).text,
+                self->help, self->fallback);
+    }
+    fprintf(out, "  -h, --help\n  -V, --version\n");
+}

@@ -1,0 +1,33 @@
+/* The daemon's settings: flags, which override ARRAYD_* variables, which override defaults. */
+#pragma once
+
+#include "proto/address.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+typedef enum { AD_BACKEND_AUTO, AD_BACKEND_CUDA, AD_BACKEND_CPU } ad_backend_choice;
+
+enum { AD_MAX_ADDRESSES = 16 };
+
+typedef struct {
+    ad_address each[AD_MAX_ADDRESSES];
+    int count; /* 0 for the per-user socket */
+} ad_addresses;
+
+typedef struct {
+    bool help, version;
+    ad_addresses listen;
+    ad_backend_choice backend;
+    int64_t device;
+    int64_t memory_limit; /* 0 for the back end's default */
+    int64_t pinned_limit;
+    int64_t max_descriptors;
+    int64_t workers;
+    int64_t poll_ns;
+    char cache_dir[PATH_MAX]; /* empty for none */
+} ad_config;
+
+AD_MUST_CHECK ad_status ad_config_load(int argc, char *const *argv, ad_config *, ad_error *);
+
+void ad_config_print_help(FILE *);

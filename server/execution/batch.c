@@ -1,0 +1,242 @@
+#include "execution/batch.h"
+
+#include <stdlib.h>
+
+enum {
+    ZONE_BYTES = 64 << 10,
+    SMALL_RESULT = 16 << 10,
+    MAPPED_BYTES = AD_BATCH_REQUESTS * SMALL_RESULT,
+    MAPPED_ALIGNMENT = 64,
+    LONG_COPY = 1 << 20,
+    KEPT_REPLY_BUFFER = 64 << 10,
+    FULL_WIRE_BYTES = 1 << 20,
+    /* About a millisecond of work, which bounds both what is held and how late a reply is. */
+    FULL_HOST_MEBIBYTES = 16,
+    FULL_DEVICE_MEBIBYTES = 4096,
+};
+
+/* A gap in the replies, and the mapped memory that will fill it. */
+struct ad_patch {
+    struct ad_patch *next;
+    size_t offset, bytes;
+    const void *from;
+};
+
+static ad_status open_stream(ad_batch *batch, ad_stream_owner owner, ad_error *err)
+{
+    AD_TRY(ad_stream_open(batch->backend, owner, &batch->stream, err));
+    batch->error = &batch->stream->error;
+    return batch->backend->runtime->allocate_mapped(batch->backend, MAPPED_BYTES,
+                                                    (void **)&batch->mapped, err);
+}
+
+ad_status ad_batch_open(ad_batch *batch, ad_backend *backend, const ad_stream_owner *owner,
+                        ad_error *err)
+{
+    *batch = (ad_batch){.backend = backend, .error = &batch->own_error};
+    ad_writer_init(&batch->replies);
+    if (!msgpack_zone_init(&batch->zone, ZONE_BYTES))
+        return ad_fail_host_memory(err, ZONE_BYTES);
+    ad_status status = owner ? open_stream(batch, *owner, err) : AD_OK;
+    if (status != AD_OK)
+        ad_batch_close(batch);
+    return status;
+}
+
+void ad_batch_close(ad_batch *batch)
+{
+    if (batch->mapped)
+        batch->backend->runtime->release_mapped(batch->backend, batch->mapped);
+    if (batch->stream)
+        ad_stream_close(batch->stream);
+    msgpack_zone_destroy(&batch->zone);
+    ad_buffer_free(batch->replies.buffer);
+}
+
+bool ad_batch_is_full(const ad_batch *batch)
+{
+    size_t mebibytes = batch->backend->host_memory ? FULL_HOST_MEBIBYTES : FULL_DEVICE_MEBIBYTES;
+    return batch->requests == AD_BATCH_REQUESTS || batch->late_failure.code != AD_OK ||
+           batch->message_bytes + batch->replies.start >= FULL_WIRE_BYTES ||
+           batch->array_bytes >> 20 >= mebibytes;
+}
+
+void ad_batch_make_final(ad_batch *batch)
+{
+    batch->unconfirmed_from = batch->replies.start;
+    batch->unconfirmed_count = 0;
+}
+
+ad_status ad_batch_wait(ad_batch *batch)
+{
+    if (batch->stream && batch->backend->runtime->wait(batch->stream) != AD_OK)
+        batch->late_failure = *batch->error;
+    while (batch->hold_count > 0)
+        ad_storage_release(batch->holds[--batch->hold_count], batch->stream);
+    if (batch->late_failure.code != AD_OK) {
+        *batch->error = batch->late_failure;
+        return batch->late_failure.code;
+    }
+
+    for (const struct ad_patch *patch = batch->patches; patch; patch = patch->next)
+        memcpy(batch->replies.buffer->bytes + patch->offset, patch->from, patch->bytes);
+    batch->patches = NULL;
+    ad_batch_make_final(batch);
+    return AD_OK;
+}
+
+static int find_hold(const ad_batch *batch, const ad_storage *storage)
+{
+    int at = batch->hold_count - 1;
+    while (at >= 0 && batch->holds[at] != storage)
+        at--;
+    return at;
+}
+
+bool ad_batch_holds(const ad_batch *batch, const ad_storage *storage)
+{
+    return find_hold(batch, storage) >= 0;
+}
+
+void ad_batch_retire(ad_batch *batch, ad_storage *storage)
+{
+    if (!storage)
+        return;
+    batch->array_bytes += storage->bytes;
+    int at = find_hold(batch, storage);
+    if (at >= 0) {
+        ad_storage_release(storage, batch->stream);
+        batch->holds[at] = batch->holds[--batch->hold_count];
+    }
+    /* The last reference need not wait, so the next request can reuse the memory. */
+    if (ad_storage_references(storage) == 1) {
+        ad_storage_release(storage, batch->stream);
+        return;
+    }
+    batch->holds[batch->hold_count++] = storage;
+    if (batch->hold_count == AD_BATCH_HOLDS)
+        ad_batch_wait(batch);
+}
+
+void *ad_batch_mapped(ad_batch *batch, size_t bytes)
+{
+    if (bytes > SMALL_RESULT || bytes > MAPPED_BYTES - batch->mapped_used)
+        return NULL;
+    char *data = batch->mapped + batch->mapped_used;
+    batch->mapped_used += (bytes + MAPPED_ALIGNMENT - 1) / MAPPED_ALIGNMENT * MAPPED_ALIGNMENT;
+    return data;
+}
+
+static bool is_mapped(const ad_batch *batch, const void *data)
+{
+    return (uintptr_t)data - (uintptr_t)batch->mapped < MAPPED_BYTES;
+}
+
+ad_status ad_batch_copy(ad_batch *batch, void *to, const void *from, size_t bytes)
+{
+    if (bytes >= LONG_COPY)
+        ad_stream_stalling(batch->stream);
+    return bytes ? batch->backend->runtime->copy(batch->stream, to, from, bytes) : AD_OK;
+}
+
+static ad_status download(ad_batch *batch, void *to, const ad_array *array)
+{
+    AD_TRY(ad_batch_copy(batch, to, array->data, ad_array_bytes(array)));
+    return ad_batch_wait(batch);
+}
+
+static ad_status write_bytes(ad_batch *batch, const ad_array *array)
+{
+    size_t bytes = ad_array_bytes(array);
+    msgpack_pack_bin(&batch->replies.packer, bytes);
+    uint8_t *gap = ad_write_gap(&batch->replies, bytes);
+    if (!gap || bytes == 0)
+        return ad_writer_check(&batch->replies, batch->error);
+
+    void *mapped = is_mapped(batch, array->data) ? array->data : ad_batch_mapped(batch, bytes);
+    if (!mapped)
+        return download(batch, gap, array); /* at once, because the buffer may yet move */
+    if (mapped != array->data)
+        AD_TRY(ad_batch_copy(batch, mapped, array->data, bytes));
+
+    struct ad_patch *patch = msgpack_zone_malloc(&batch->zone, sizeof *patch);
+    if (!patch)
+        return ad_fail_host_memory(batch->error, sizeof *patch);
+    *patch = (struct ad_patch){batch->patches, gap - batch->replies.buffer->bytes, bytes, mapped};
+    batch->patches = patch;
+    return AD_OK;
+}
+
+static ad_status write_items(ad_batch *batch, const ad_array *array)
+{
+    ad_writer *replies = &batch->replies;
+    if (array->length > AD_MAX_MESSAGE)
+        replies->failure = AD_LIMIT;
+    ad_write_list(replies, array->length);
+    if (replies->failure || array->length == 0)
+        return ad_writer_check(replies, batch->error);
+
+    char *items = malloc(ad_array_bytes(array));
+    if (!items)
+        return ad_fail_host_memory(batch->error, ad_array_bytes(array));
+    ad_status status = download(batch, items, array);
+    int width = ad_dtype_width(array->dtype);
+    for (int64_t i = 0; i < array->length && status == AD_OK && !replies->failure; i++) {
+        ad_scalar item = {0};
+        memcpy(&item, items + i * width, width);
+        ad_write_item(replies, item, array->dtype);
+    }
+    free(items);
+    return status;
+}
+
+ad_status ad_batch_write_array(ad_batch *batch, const ad_array *array, ad_encoding encoding)
+{
+    ad_write_description(&batch->replies, array->dtype, &array->shape, 1);
+    ad_write_string(&batch->replies, "data");
+    return encoding == AD_AS_LIST ? write_items(batch, array) : write_bytes(batch, array);
+}
+
+void ad_batch_keep_reply(ad_batch *batch, uint64_t id)
+{
+    ad_writer_keep(&batch->replies);
+    batch->unconfirmed_ids[batch->unconfirmed_count++] = id;
+}
+
+void ad_batch_discard_reply(ad_batch *batch)
+{
+    while (batch->patches && batch->patches->offset >= batch->replies.start)
+        batch->patches = batch->patches->next;
+    ad_writer_discard(&batch->replies);
+}
+
+bool ad_batch_finish(ad_batch *batch)
+{
+    if (ad_batch_wait(batch) == AD_OK)
+        return true;
+    batch->replies.start = batch->unconfirmed_from;
+    for (int i = 0; i < batch->unconfirmed_count; i++) {
+        ad_write_failure(&batch->replies, batch->unconfirmed_ids[i], &batch->late_failure);
+        if (!batch->replies.failure)
+            ad_writer_keep(&batch->replies);
+    }
+    ad_writer_discard(&batch->replies);
+    return false;
+}
+
+void ad_batch_reset(ad_batch *batch)
+{
+    ad_writer *replies = &batch->replies;
+    if (replies->buffer && replies->buffer->capacity > KEPT_REPLY_BUFFER) {
+        ad_buffer_free(replies->buffer);
+        replies->buffer = NULL;
+    }
+    replies->start = 0;
+    ad_writer_discard(replies);
+    ad_batch_make_final(batch);
+    msgpack_zone_clear(&batch->zone);
+    batch->requests = 0;
+    batch->message_bytes = batch->array_bytes = batch->mapped_used = 0;
+    batch->patches = NULL;
+    batch->late_failure.code = AD_OK;
+}

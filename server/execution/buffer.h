@@ -1,0 +1,42 @@
+/* Bytes on their way from or to a client, and queues of them. */
+#pragma once
+
+#include "proto/base.h"
+
+typedef struct ad_buffer {
+    struct ad_buffer *next;
+    size_t consumed; /* run, or sent, so far */
+    size_t length, capacity;
+    uint8_t bytes[];
+} ad_buffer;
+
+/* Makes room for `capacity` bytes in all, in a new buffer if there is none. False, with the buffer
+ * as it was, if the host has no memory. */
+AD_MUST_CHECK bool ad_buffer_reserve(ad_buffer **, size_t capacity);
+
+/* The same for `more` bytes than it holds, growing by doubling. */
+AD_MUST_CHECK bool ad_buffer_make_room(ad_buffer **, size_t more);
+
+AD_MUST_CHECK bool ad_buffer_append(ad_buffer **, const void *bytes, size_t length);
+
+/* Accepts NULL. Large buffers are kept for reuse: faulting in new pages is slower than a socket. */
+void ad_buffer_free(ad_buffer *);
+
+/* Gives the kept buffers back to the system, unless one was used since the last call. */
+void ad_buffers_trim(void);
+
+/* Zero is an empty queue. */
+typedef struct {
+    ad_buffer *first, *last;
+    size_t count, capacity;
+} ad_queue;
+
+void ad_queue_push(ad_queue *, ad_buffer *);
+ad_buffer *ad_queue_pop(ad_queue *);
+void ad_queue_clear(ad_queue *);
+
+/* One buffer alone never fills a queue, so the next is produced while it is consumed. */
+static inline bool ad_queue_is_full(const ad_queue *queue)
+{
+    return queue->count >= 2 && queue->capacity >= 1 << 20;
+}

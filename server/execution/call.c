@@ -1,0 +1,57 @@
+/* A call's memory. outputs.c has the rest of call.h. */
+#include "execution/request.h"
+
+ad_status ad_call_allocate(ad_call *call, size_t count, size_t item_bytes, void **data)
+{
+    size_t bytes = SIZE_MAX;
+    bool countable = !__builtin_mul_overflow(count, item_bytes, &bytes) && bytes <= INT64_MAX / 2;
+    *data = countable ? msgpack_zone_malloc(&ad_request_of(call)->batch->zone, bytes) : NULL;
+    return *data ? AD_OK : ad_fail_host_memory(call->error, bytes);
+}
+
+ad_status ad_request_link(ad_request *request, ad_link **list, void *item)
+{
+    ad_link *link;
+    AD_TRY(ad_call_allocate(&request->call, 1, sizeof *link, (void **)&link));
+    *link = (ad_link){*list, item};
+    *list = link;
+    return AD_OK;
+}
+
+ad_status ad_call_storage(ad_call *call, size_t bytes, ad_storage **storage)
+{
+    ad_request *request = ad_request_of(call);
+    AD_TRY(ad_request_link(request, &request->temporaries, NULL));
+    AD_TRY(ad_storage_create(&request->client->scope.store->memory, call->stream, bytes, storage));
+    request->temporaries->item = *storage;
+    return AD_OK;
+}
+
+ad_status ad_call_check_size(ad_call *call, int64_t length, ad_dtype dtype)
+{
+    const ad_budget *memory = &ad_request_of(call)->client->scope.store->memory;
+    size_t bytes = ad_bytes_of(length, dtype);
+    return bytes > memory->limit ? ad_budget_check(memory, bytes, call->error) : AD_OK;
+}
+
+ad_status ad_call_copy(ad_call *call, void *to, const ad_arg *from)
+{
+    const ad_array *array = &from->array;
+    AD_TRY(ad_batch_copy(ad_request_of(call)->batch, to, array->data, ad_array_bytes(array)));
+    if (!from->on_host || array->dtype != AD_BOOL || array->length == 0)
+        return AD_OK;
+    /* After the copy, because a region can change under any check before it. */
+    ad_normalize_bools_job job = {to, array->length};
+    return ad_run(call->stream, normalize_bools, &job);
+}
+
+ad_status ad_call_read_item(ad_call *call, ad_span span, int64_t position, ad_number *number)
+{
+    ad_batch *batch = ad_request_of(call)->batch;
+    int width = ad_dtype_width(span.dtype);
+    ad_scalar item = {0};
+    AD_TRY(ad_batch_copy(batch, &item, (const char *)span.data + position * width, width));
+    AD_TRY(ad_batch_wait(batch));
+    *number = ad_number_of(item, span.dtype);
+    return AD_OK;
+}

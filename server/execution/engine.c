@@ -1,0 +1,266 @@
+/* The workers, and how sessions take turns on them, one batch at a time. */
+#include "execution/session.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+/* Workers started in place of those that are held up, and then kept. */
+enum { MAX_SPARES = 32 };
+
+struct ad_worker {
+    ad_engine *engine;
+    ad_worker *next, *next_idle;
+    pthread_t thread;
+    sem_t *opened; /* posted once `open_error` is set, if anyone waits for that */
+    ad_error open_error;
+
+    sem_t wake;         /* posting costs no system call while the worker polls */
+    ad_session *handed; /* what it is woken for; NULL to stop */
+    bool stalled;
+    ad_batch batch;
+};
+
+static ad_worker *start_worker(ad_engine *engine, sem_t *opened);
+
+/* Scheduling, under the lock */
+
+static void make_ready(ad_session *session)
+{
+    ad_engine *engine = session->engine;
+    session->scheduled = true;
+    session->next_ready = NULL;
+    if (engine->first_ready)
+        engine->last_ready->next_ready = session;
+    else
+        engine->first_ready = session;
+    engine->last_ready = session;
+}
+
+static ad_session *take_ready(ad_engine *engine)
+{
+    ad_session *session = engine->first_ready;
+    if (!session || engine->running >= engine->options.workers)
+        return NULL;
+    engine->first_ready = session->next_ready;
+    engine->running++;
+    return session;
+}
+
+static void dispatch_and_unlock(ad_engine *engine)
+{
+    ad_worker *worker = engine->idle;
+    ad_session *session = worker ? take_ready(engine) : NULL;
+    if (session) {
+        engine->idle = worker->next_idle;
+        worker->handed = session;
+    }
+    pthread_mutex_unlock(&engine->lock);
+    if (session)
+        sem_post(&worker->wake);
+}
+
+void ad_engine_schedule_and_unlock(ad_session *session)
+{
+    if (!session->scheduled && ad_session_has_work(session))
+        make_ready(session);
+    dispatch_and_unlock(session->engine);
+}
+
+/* What a worker's stream calls */
+
+static ad_status charge(void *context, size_t bytes, ad_error *err)
+{
+    return ad_budget_charge(&((ad_worker *)context)->engine->service.store.memory, bytes, err);
+}
+
+static void refund(void *context, size_t bytes)
+{
+    ad_budget_refund(&((ad_worker *)context)->engine->service.store.memory, bytes);
+}
+
+/* Gives the worker's place to another until its batch is over. */
+static void stalling(void *context)
+{
+    ad_worker *worker = context;
+    if (worker->stalled)
+        return;
+    worker->stalled = true;
+
+    ad_engine *engine = worker->engine;
+    pthread_mutex_lock(&engine->lock);
+    engine->running--;
+    engine->stalled++;
+    int wanted = engine->options.workers + (int)ad_min(engine->stalled, MAX_SPARES);
+    bool needs_spare = engine->started < wanted;
+    engine->started += needs_spare;
+    dispatch_and_unlock(engine);
+    if (needs_spare)
+        start_worker(engine, NULL);
+}
+
+/* A worker's life */
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void await(sem_t *semaphore, int64_t poll_ns)
+{
+    for (int64_t deadline = poll_ns ? now_ns() + poll_ns : 0; deadline && now_ns() < deadline;) {
+        if (sem_trywait(semaphore) == 0)
+            return;
+    }
+    while (sem_wait(semaphore) != 0)
+        continue; /* a signal */
+}
+
+/* Called with the lock, and returns with it. NULL once the engine stops. */
+static ad_session *next_session(ad_worker *worker)
+{
+    ad_engine *engine = worker->engine;
+    ad_session *session = take_ready(engine);
+    if (session || engine->stopping)
+        return session;
+    worker->handed = NULL;
+    worker->next_idle = engine->idle;
+    engine->idle = worker;
+    pthread_mutex_unlock(&engine->lock);
+    await(&worker->wake, engine->options.poll_ns);
+    pthread_mutex_lock(&engine->lock);
+    return worker->handed;
+}
+
+static void serve_sessions(ad_worker *worker)
+{
+    ad_engine *engine = worker->engine;
+    pthread_mutex_lock(&engine->lock);
+    for (ad_session *session; (session = next_session(worker));) {
+        if (ad_session_serve(session, &worker->batch)) {
+            session->scheduled = false;
+            if (ad_session_has_work(session))
+                make_ready(session);
+        }
+        if (worker->stalled)
+            engine->stalled--;
+        else
+            engine->running--;
+        worker->stalled = false;
+    }
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static void *work(void *context)
+{
+    ad_worker *worker = context;
+    ad_stream_owner owner = {worker, charge, refund, stalling};
+    ad_status status =
+        ad_batch_open(&worker->batch, worker->engine->service.backend, &owner, &worker->open_error);
+    if (worker->opened)
+        sem_post(worker->opened);
+    if (status == AD_OK) {
+        serve_sessions(worker);
+        ad_batch_close(&worker->batch);
+    }
+    return NULL;
+}
+
+/* NULL if the system refuses. The engine then merely has one spare fewer. */
+static ad_worker *start_worker(ad_engine *engine, sem_t *opened)
+{
+    ad_worker *worker = calloc(1, sizeof *worker);
+    if (!worker)
+        return NULL;
+    worker->engine = engine;
+    worker->opened = opened;
+    sem_init(&worker->wake, 0, 0);
+    if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
+        free(worker);
+        return NULL;
+    }
+    pthread_setname_np(worker->thread, "arrayd-worker");
+    pthread_mutex_lock(&engine->lock);
+    worker->next = engine->workers;
+    engine->workers = worker;
+    pthread_mutex_unlock(&engine->lock);
+    return worker;
+}
+
+static ad_status start_workers(ad_engine *engine, ad_error *err)
+{
+    engine->started = engine->options.workers;
+    sem_init(&engine->opened, 0, 0);
+    for (int i = 0; i < engine->options.workers; i++) {
+        const ad_worker *worker = start_worker(engine, &engine->opened);
+        if (!worker)
+            return ad_fail(err, AD_UNAVAILABLE, "the system refused a thread for worker %d", i + 1);
+        await(&engine->opened, 0);
+        if (worker->open_error.code != AD_OK) {
+            *err = worker->open_error;
+            return err->code;
+        }
+    }
+    return AD_OK;
+}
+
+ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
+                          ad_engine **started, ad_error *err)
+{
+    ad_engine *engine = malloc(sizeof *engine);
+    if (!engine)
+        return ad_fail_host_memory(err, sizeof *engine);
+    *engine = (ad_engine){
+        .service = {.backend = backend,
+                    .region_limits = {backend,
+                                      {.limit = options->pinned_limit},
+                                      {.limit = AD_MAX_REGIONS},
+                                      options->max_descriptors}},
+        .options = *options,
+        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+    };
+    ad_store_init(&engine->service.store, options->memory_limit);
+
+    ad_status status = ad_batch_open(&engine->instant, backend, NULL, err);
+    if (status != AD_OK) {
+        free(engine);
+        return status;
+    }
+    status = start_workers(engine, err);
+    if (status == AD_OK)
+        *started = engine;
+    else
+        ad_engine_stop(engine);
+    return status;
+}
+
+static void stop_workers(ad_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->stopping = true;
+    for (; engine->idle; engine->idle = engine->idle->next_idle)
+        sem_post(&engine->idle->wake);
+    ad_worker *workers = engine->workers;
+    pthread_mutex_unlock(&engine->lock);
+
+    for (ad_worker *worker = workers, *next; worker; worker = next) {
+        next = worker->next;
+        pthread_join(worker->thread, NULL);
+        free(worker);
+    }
+}
+
+void ad_engine_stop(ad_engine *engine)
+{
+    stop_workers(engine);
+    /* Without a stream the device is lost, and the arrays with it. */
+    ad_stream *stream;
+    ad_error ignored;
+    if (ad_stream_open(engine->service.backend, (ad_stream_owner){0}, &stream, &ignored) == AD_OK) {
+        ad_store_clear(&engine->service.store, stream);
+        ad_stream_close(stream);
+    }
+    ad_batch_close(&engine->instant);
+    free(engine);
+}

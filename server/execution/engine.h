@@ -1,0 +1,59 @@
+/* The execution layer from outside: bytes of requests go into a session, and bytes of replies come
+ * out. It knows no sockets. One thread makes all these calls, except where noted, and none of them
+ * blocks, apart from starting and stopping. */
+#pragma once
+
+#include "execution/buffer.h"
+#include "kernels/backend.h"
+
+typedef struct ad_engine ad_engine;
+typedef struct ad_session ad_session;
+
+typedef struct {
+    size_t memory_limit;    /* less than INT64_MAX / 2 */
+    size_t pinned_limit;    /* bytes of attached regions */
+    size_t max_descriptors; /* waiting for an attach, on each connection */
+    int workers;            /* how many run at once, besides those that are held up */
+    int64_t poll_ns;        /* how long an idle worker polls before it sleeps */
+} ad_engine_options;
+
+AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *, ad_engine **,
+                                        ad_error *);
+
+/* Once every session has been freed. */
+void ad_engine_stop(ad_engine *);
+
+/* How a session reaches its client. These are called from any thread. */
+typedef struct {
+    void *context;
+    /* Whole replies, in order. To keep the buffer, take it and leave NULL. */
+    void (*send)(void *context, ad_buffer **replies);
+    /* The session wants input again, after ad_session_receive returned false. */
+    void (*resume)(void *context);
+    /* The last call: all replies are sent, and the session's arrays and regions are gone. */
+    void (*ended)(void *context);
+} ad_peer;
+
+/* NULL if the host has no memory. */
+ad_session *ad_session_open(ad_engine *, ad_peer);
+
+/* Where the next bytes of a large message can be received without a copy, or NULL. */
+uint8_t *ad_session_space(ad_session *, size_t *size);
+
+/* `bytes` may be that space. False asks for no more until `resume` or `ended`. */
+bool ad_session_receive(ad_session *, const uint8_t *bytes, size_t length);
+
+/* Takes over a descriptor that came with the next bytes. */
+void ad_session_receive_descriptor(ad_session *, int descriptor);
+
+/* While it is throttled, a session runs no requests. From any thread. */
+void ad_session_throttle(ad_session *, bool throttled);
+
+/* There is no more input: the session ends when its complete requests have run. */
+void ad_session_finish(ad_session *);
+
+/* The client is gone: the session drops the requests that have not started, and ends. */
+void ad_session_abandon(ad_session *);
+
+/* After `ended`. */
+void ad_session_free(ad_session *);

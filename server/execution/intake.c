@@ -1,0 +1,136 @@
+#include "execution/intake.h"
+
+#include "execution/parse.h"
+
+enum {
+    /* Room after a payload for the rest of its message. What follows that has to be copied. */
+    TAIL = 4096,
+    SHORT_MESSAGE = 128,
+
+    FIXARRAY_3 = 0x93,
+    FIXARRAY_4 = 0x94,
+    FIXSTR = 0xa0,
+    UINT_8 = 0xcc,
+    INT_64 = 0xd3,
+    ARRAY_16 = 0xdc,
+    ARRAY_32 = 0xdd,
+};
+
+/* Reads the id from the start of a request. Returns where that ends, or 0 if there is none. */
+static size_t peek_id(const uint8_t *bytes, size_t length, uint64_t *id)
+{
+    size_t at = bytes[0] == FIXARRAY_4 ? 1
+                : bytes[0] == ARRAY_16 ? 3
+                : bytes[0] == ARRAY_32 ? 5
+                                       : 0;
+    if (at == 0 || length < at + 2 || bytes[at] != 0)
+        return 0;
+    uint8_t tag = bytes[at + 1];
+    at += 2;
+    if (tag < 0x80) {
+        *id = tag;
+        return at;
+    }
+    size_t width = 1U << (tag & 3);
+    if (tag < UINT_8 || tag > INT_64 || length < at + width)
+        return 0;
+    for (*id = 0; width > 0; width--)
+        *id = *id << 8 | bytes[at++];
+    return at;
+}
+
+const ad_op_spec *ad_peek_lone_op(const ad_buffer *buffer)
+{
+    uint64_t id;
+    size_t at = buffer->length <= SHORT_MESSAGE ? peek_id(buffer->bytes, buffer->length, &id) : 0;
+    if (at == 0 || at == buffer->length || (buffer->bytes[at] & 0xe0) != FIXSTR)
+        return NULL;
+    ad_frame frame = {0};
+    ad_error err;
+    ad_frame_scan(&frame, buffer->bytes, buffer->length, AD_MAX_VALUES, &err);
+    if (frame.scanned != buffer->length)
+        return NULL;
+    return ad_op_find((const char *)buffer->bytes + at + 1, buffer->bytes[at] - FIXSTR);
+}
+
+uint8_t *ad_intake_space(const ad_intake *intake, size_t *size)
+{
+    ad_buffer *partial = intake->partial;
+    size_t end = intake->frame.scanned + TAIL;
+    if (!partial || partial->length >= intake->frame.scanned || partial->capacity < end)
+        return NULL;
+    *size = end - partial->length;
+    return partial->bytes + partial->length;
+}
+
+/* Steps *end over each complete message. */
+static ad_status scan(ad_frame *frame, const uint8_t *bytes, size_t length, size_t *end,
+                      ad_error *err)
+{
+    while (*end < length) {
+        /* Checked at once, because foreign bytes can look like the start of a long value. */
+        uint8_t tag = bytes[*end];
+        if (tag != FIXARRAY_4 && tag != FIXARRAY_3 && tag != ARRAY_16 && tag != ARRAY_32)
+            return ad_fail_not_rpc(err);
+        ad_frame_state state =
+            ad_frame_scan(frame, bytes + *end, length - *end, AD_MAX_VALUES, err);
+        if (state != AD_FRAME_COMPLETE)
+            return state == AD_FRAME_BROKEN ? err->code : AD_OK;
+        *end += frame->scanned;
+        *frame = (ad_frame){0};
+    }
+    return AD_OK;
+}
+
+static bool extend_partial(ad_intake *intake, const uint8_t *bytes, size_t length)
+{
+    if (bytes != intake->partial->bytes + intake->partial->length)
+        return ad_buffer_append(&intake->partial, bytes, length);
+    intake->partial->length += length;
+    return true;
+}
+
+/* Keeps the start of a message, in a buffer that has room for the payload that it announces. */
+static bool keep_partial(ad_intake *intake, const uint8_t *bytes, size_t length)
+{
+    size_t announced = intake->frame.scanned;
+    if (announced > length + TAIL && !ad_buffer_reserve(&intake->partial, announced + TAIL))
+        return false;
+    return (intake->partial && intake->partial->length > 0) ||
+           ad_buffer_append(&intake->partial, bytes, length);
+}
+
+ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, ad_buffer **whole,
+                        uint64_t *bad_id, ad_error *err)
+{
+    *whole = NULL;
+    *bad_id = 0;
+    if (intake->partial) {
+        if (!extend_partial(intake, bytes, length))
+            return ad_fail_host_memory(err, length);
+        bytes = intake->partial->bytes;
+        length = intake->partial->length;
+    }
+
+    size_t end = 0;
+    ad_status status = scan(&intake->frame, bytes, length, &end, err);
+    if (end > 0 && intake->partial) {
+        *whole = intake->partial;
+        (*whole)->length = end;
+        intake->partial = NULL;
+    } else if (end > 0 && !ad_buffer_append(whole, bytes, end)) {
+        return ad_fail_host_memory(err, end);
+    }
+
+    if (status != AD_OK)
+        peek_id(bytes + end, length - end, bad_id);
+    else if (end < length && !keep_partial(intake, bytes + end, length - end))
+        return ad_fail_host_memory(err, intake->frame.scanned);
+    return status;
+}
+
+void ad_intake_clear(ad_intake *intake)
+{
+    ad_buffer_free(intake->partial);
+    *intake = (ad_intake){0};
+}

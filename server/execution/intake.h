@@ -1,0 +1,25 @@
+/* Cuts a stream of bytes into buffers of whole messages that are within the protocol's limits. */
+#pragma once
+
+#include "execution/buffer.h"
+#include "proto/frame.h"
+#include "proto/ops.h"
+
+/* Zero is one that is between messages. It then holds no memory. */
+typedef struct {
+    ad_buffer *partial; /* the start of the next message */
+    ad_frame frame;
+} ad_intake;
+
+/* Where the rest of a large message can be received without a copy; NULL if none is under way. */
+uint8_t *ad_intake_space(const ad_intake *, size_t *size);
+
+/* `bytes` may be that space. *whole gets the messages that are now complete, or NULL, even on
+ * failure. A failure ends the stream, and gives the bad message's id, or 0. */
+AD_MUST_CHECK ad_status ad_intake_add(ad_intake *, const uint8_t *bytes, size_t length,
+                                      ad_buffer **whole, uint64_t *bad_id, ad_error *);
+
+void ad_intake_clear(ad_intake *);
+
+/* The operation of a buffer that holds one short request, if that can be seen at a glance. */
+const ad_op_spec *ad_peek_lone_op(const ad_buffer *);

@@ -1,0 +1,109 @@
+#include "execution/lists.h"
+
+#include "execution/checks.h"
+
+#include <inttypes.h>
+
+/* Storage if a fact is going to keep it, and otherwise scratch, which is cheaper. */
+static ad_status allocate(ad_call *call, int64_t length, bool keep, ad_storage **storage,
+                          int64_t **data)
+{
+    if (!keep)
+        return ad_int64_scratch(call, length, data);
+    AD_TRY(ad_call_storage(call, ad_bytes_of(length, AD_INT64), storage));
+    *data = (*storage)->data;
+    return AD_OK;
+}
+
+ad_status ad_offsets_open(ad_call *call, const ad_arg *arg, ad_offsets *offsets)
+{
+    const ad_array *array = &arg->array;
+    AD_TRY(ad_expect_integer_line(call, arg));
+    if (array->length == 0)
+        return ad_invalid(call, "%s is empty; expected at least one item", arg->name);
+    *offsets = (ad_offsets){arg, .lists = {.offsets = array->data, .count = array->length - 1}};
+
+    const ad_fact *fact = ad_storage_fact(array->storage, AD_FACT_OFFSETS);
+    if (fact) {
+        offsets->checked = true;
+        offsets->lists.first = fact->first;
+        offsets->lists.last = fact->last;
+        if (fact->offsets)
+            offsets->lists.offsets = fact->offsets->data;
+    } else if (array->dtype != AD_INT64) {
+        ad_widen_job job = {.x = ad_array_span(array)};
+        AD_TRY(allocate(call, array->length, array->storage, &offsets->widened, &job.out));
+        AD_TRY(ad_run(call->stream, widen, &job));
+        offsets->lists.offsets = job.out;
+    }
+    return AD_OK;
+}
+
+void ad_offsets_confirm(ad_offsets *offsets)
+{
+    offsets->checked = true;
+    ad_storage *storage = offsets->arg->array.storage;
+    ad_fact fact = {offsets->lists.first, offsets->lists.last, .offsets = offsets->widened};
+    if (storage)
+        ad_storage_learn(storage, AD_FACT_OFFSETS, &fact);
+}
+
+ad_status ad_offsets_check(ad_call *call, ad_offsets *offsets)
+{
+    if (offsets->checked)
+        return AD_OK;
+    ad_check_offsets_job job = {offsets->lists, AD_NONE_BAD};
+    AD_TRY(ad_run(call->stream, check_offsets, &job));
+    if (job.first_bad != AD_NONE_BAD) {
+        ad_number value;
+        AD_TRY(ad_call_read_item(call, ad_array_span(&offsets->arg->array), job.first_bad, &value));
+        const char *fault = value.dtype == AD_UINT64 ? "more than int64 holds"
+                            : value.value.i64 < 0    ? "which is negative"
+                                                     : "less than the one before";
+        return ad_invalid(call, "%s holds %s at position %" PRId64 ", %s", offsets->arg->name,
+                          ad_number_format(value).text, job.first_bad, fault);
+    }
+    offsets->lists = job.lists;
+    ad_offsets_confirm(offsets);
+    return AD_OK;
+}
+
+ad_status ad_get_lists(ad_call *call, const ad_arg *arg, ad_lists *lists)
+{
+    ad_offsets offsets;
+    AD_TRY(ad_offsets_open(call, arg, &offsets));
+    AD_TRY(ad_offsets_check(call, &offsets));
+    *lists = offsets.lists;
+    return AD_OK;
+}
+
+ad_status ad_expect_inside(ad_call *call, const ad_lists *lists, const ad_arg *content)
+{
+    if (lists->last <= content->array.length)
+        return AD_OK;
+    return ad_invalid(call, "offsets end at %" PRId64 ", past the %" PRId64 " items of %s",
+                      lists->last, content->array.length, content->name);
+}
+
+ad_status ad_lists_of_parents(ad_call *call, const ad_arg *parents, int64_t groups, ad_lists *lists)
+{
+    ad_storage *storage = parents->array.storage;
+    *lists = (ad_lists){.count = groups, .last = parents->array.length};
+    const ad_fact *known = ad_storage_fact(storage, AD_FACT_PARENTS);
+    if (known && known->groups == groups) {
+        lists->offsets = known->offsets ? known->offsets->data : NULL;
+        return AD_OK;
+    }
+
+    bool keep = storage && !known;
+    ad_storage *runs = NULL;
+    ad_parents_to_offsets_job job = {.parents = ad_array_span(&parents->array), .groups = groups};
+    AD_TRY(allocate(call, ad_add_counts(groups, 1), keep, &runs, &job.offsets));
+    AD_TRY(ad_run(call->stream, parents_to_offsets, &job));
+    if (job.sorted)
+        lists->offsets = job.offsets;
+    ad_fact fact = {.groups = groups, .offsets = job.sorted ? runs : NULL};
+    if (keep)
+        ad_storage_learn(storage, AD_FACT_PARENTS, &fact);
+    return AD_OK;
+}

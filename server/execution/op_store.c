@@ -1,0 +1,112 @@
+/* The operations on names and their arrays: put, get, write, bind, describe, list, free. */
+#include "execution/checks.h"
+#include "execution/request.h"
+
+#include <inttypes.h>
+
+ad_status ad_op_put(ad_call *call, const ad_put_args *args)
+{
+    return ad_call_share(call, 0, &args->x, &args->x.array.shape);
+}
+
+static ad_status expect_range(ad_call *call, int64_t start, int64_t count, const ad_array *x)
+{
+    if (start >= 0 && count >= 0 && start <= x->length && count <= x->length - start)
+        return AD_OK;
+    return ad_invalid(
+        call, "%" PRId64 " items from start %" PRId64 " do not lie within the %" PRId64 " of x",
+        count, start, x->length);
+}
+
+static void *item_at(void *data, int64_t position, ad_dtype dtype)
+{
+    return data ? (char *)data + ad_bytes_of(position, dtype) : NULL;
+}
+
+static ad_status get_into_region(ad_request *request, const ad_get_args *args, const ad_array *part)
+{
+    void *range;
+    AD_TRY(ad_regions_range(&request->client->regions, args->region.integer, args->offset.integer,
+                            ad_array_bytes(part), &range, request->call.error));
+    ad_write_description(&request->batch->replies, part->dtype, &part->shape, 0);
+    return ad_batch_copy(request->batch, range, part->data, ad_array_bytes(part));
+}
+
+ad_status ad_op_get(ad_call *call, const ad_get_args *args)
+{
+    ad_array part = args->x.array;
+    if (args->start.given || args->count.given) {
+        AD_TRY(ad_expect_at_least(call, &args->start, 0));
+        int64_t start = args->start.integer;
+        part.length = args->count.given ? args->count.integer : ad_max(part.length - start, 0);
+        AD_TRY(expect_range(call, start, part.length, &args->x.array));
+        part.data = item_at(part.data, start, part.dtype);
+        part.shape = ad_line(part.length);
+    }
+
+    ad_request *request = ad_request_of(call);
+    if (args->region.given)
+        return get_into_region(request, args, &part);
+    if (args->offset.given)
+        return ad_invalid(call, "offset is given without region; did you mean start?");
+    return ad_batch_write_array(request->batch, &part, request->encoding);
+}
+
+ad_status ad_op_write(ad_call *call, const ad_write_args *args)
+{
+    const ad_array *x = &args->x.array;
+    AD_TRY(ad_expect_dtype(call, &args->value, x->dtype));
+    AD_TRY(expect_range(call, args->start.integer, args->value.array.length, x));
+
+    void *data;
+    AD_TRY(ad_call_name_outputs(call, NULL, 1));
+    AD_TRY(ad_call_modify(call, &args->x, &data));
+    return ad_call_copy(call, item_at(data, args->start.integer, x->dtype), &args->value);
+}
+
+ad_status ad_op_bind(ad_call *call, const ad_bind_args *args)
+{
+    ad_binding *targets = ad_request_of(call)->claim.targets;
+    for (size_t i = 0; i < args->names.count; i++) {
+        targets[i].array = args->names.items[i].array;
+        ad_storage_retain(targets[i].array.storage);
+    }
+    ad_write_nil(ad_call_reply(call));
+    return AD_OK;
+}
+
+ad_status ad_op_describe(ad_call *call, const ad_describe_args *args)
+{
+    ad_write_description(ad_call_reply(call), args->x.array.dtype, &args->x.array.shape, 0);
+    return AD_OK;
+}
+
+static void write_entries(void *reply, const ad_entry *const *entries, size_t count)
+{
+    ad_write_list(reply, count);
+    for (size_t i = 0; i < count; i++) {
+        ad_write_description(reply, entries[i]->array.dtype, &entries[i]->array.shape, 1);
+        ad_write_string(reply, "name");
+        ad_write_text(reply, ad_entry_name(entries[i]));
+    }
+}
+
+ad_status ad_op_list(ad_call *call, const ad_list_args *args)
+{
+    AD_TRY(ad_expect_at_least(call, &args->limit, 0));
+    ad_listing listing = {args->prefix.text, args->after.text, args->limit.integer, write_entries,
+                          ad_call_reply(call)};
+    return ad_scope_list(&ad_request_of(call)->client->scope, &listing, call->error);
+}
+
+ad_status ad_op_free(ad_call *call, const ad_free_args *args)
+{
+    (void)args;
+    ad_request *request = ad_request_of(call);
+    AD_TRY(ad_request_commit(request));
+    size_t existed = 0;
+    for (size_t i = 0; i < request->claim.target_count; i++)
+        existed += request->claim.targets[i].array.storage != NULL;
+    ad_write_count(ad_call_reply(call), existed);
+    return AD_OK;
+}

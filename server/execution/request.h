@@ -1,0 +1,79 @@
+/* One request, from its message to its reply. Handlers that only compute need just call.h. */
+#pragma once
+
+#include "execution/batch.h"
+#include "execution/call.h"
+#include "execution/regions.h"
+#include "store/store.h"
+
+/* What all connections share. */
+typedef struct {
+    ad_backend *backend;
+    ad_store store;
+    ad_region_limits region_limits;
+    atomic_size_t connections;
+    atomic_uint_least64_t requests;
+} ad_service;
+
+/* What one connection's requests leave behind for the next. */
+typedef struct {
+    ad_service *service;
+    ad_scope scope;
+    ad_regions regions;
+    bool last_failed;
+} ad_client;
+
+typedef struct {
+    ad_text name;
+    ad_array *array; /* a target's, or one for the reply; NULL if it is not wanted */
+} ad_output;
+
+typedef struct ad_link {
+    struct ad_link *next;
+    void *item;
+} ad_link;
+
+typedef struct {
+    ad_call call;
+    ad_batch *batch;
+    ad_client *client;
+    const ad_op_spec *op;
+    int descriptor; /* attach's, or -1 */
+
+    /* From the arguments. */
+    ad_claim claim;
+    ad_link *literals; /* the arguments that are on the host */
+    ad_text *out_keys; /* if `out` is a map: the output of each of the claim's targets */
+    ad_encoding encoding;
+
+    ad_output *outputs;
+    int output_count;
+    bool several_outputs;
+    ad_link *temporaries; /* from ad_call_storage */
+    bool in_place, committed;
+} ad_request;
+
+static inline ad_request *ad_request_of(const ad_call *call)
+{
+    return (ad_request *)call;
+}
+
+static inline ad_writer *ad_call_reply(const ad_call *call)
+{
+    return &ad_request_of(call)->batch->replies;
+}
+
+/* True if the operation never blocks and needs no stream. */
+bool ad_op_is_instant(const ad_op_spec *);
+
+/* Launches the message at buffer->consumed, which has passed ad_frame_scan, and steps over it.
+ * False if the connection must end after this batch. */
+AD_MUST_CHECK bool ad_request_run(ad_batch *, ad_client *, ad_buffer *);
+
+/* Rebinds the targets. It is done after the handler, unless that needs the outcome. */
+AD_MUST_CHECK ad_status ad_request_commit(ad_request *);
+
+AD_MUST_CHECK ad_status ad_request_link(ad_request *, ad_link **list, void *item);
+
+/* Writes the outputs, or their descriptions, as the result. */
+AD_MUST_CHECK ad_status ad_request_write_outputs(ad_request *);

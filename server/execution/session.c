@@ -1,0 +1,200 @@
+#include "execution/session.h"
+
+#include <stdlib.h>
+
+ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
+{
+    ad_session *session = malloc(sizeof *session);
+    if (!session)
+        return NULL;
+    ad_service *service = &engine->service;
+    *session = (ad_session){
+        .engine = engine, .peer = peer, .client = {service, .scope.store = &service->store}};
+    ad_regions_init(&session->client.regions, &service->region_limits);
+    service->connections++;
+    return session;
+}
+
+void ad_session_free(ad_session *session)
+{
+    ad_intake_clear(&session->intake);
+    ad_queue_clear(&session->inbox);
+    ad_regions_close_descriptors(&session->client.regions);
+    free(session);
+}
+
+static void send_replies(ad_session *session, ad_batch *batch)
+{
+    if (!ad_batch_finish(batch))
+        session->client.last_failed = true;
+    if (batch->replies.start > 0)
+        session->peer.send(session->peer.context, &batch->replies.buffer);
+    ad_batch_reset(batch);
+}
+
+/* The caller's side */
+
+uint8_t *ad_session_space(ad_session *session, size_t *size)
+{
+    return ad_intake_space(&session->intake, size);
+}
+
+void ad_session_receive_descriptor(ad_session *session, int descriptor)
+{
+    ad_regions_add_descriptor(&session->client.regions, descriptor);
+}
+
+/* Queued requests may be the attaches that make room for more descriptors. */
+static bool is_congested(const ad_session *session)
+{
+    return ad_queue_is_full(&session->inbox) ||
+           (session->inbox.count > 0 && ad_regions_queue_is_full(&session->client.regions));
+}
+
+/* Only this thread gives a session work, so one that is idle stays so without the lock. */
+static bool answer_at_once(ad_session *session, ad_buffer *messages)
+{
+    const ad_op_spec *op = ad_peek_lone_op(messages);
+    if (!op || !ad_op_is_instant(op))
+        return false;
+    ad_engine *engine = session->engine;
+    pthread_mutex_lock(&engine->lock);
+    bool idle = !session->scheduled && !session->throttled && session->inbox.count == 0;
+    pthread_mutex_unlock(&engine->lock);
+    if (!idle)
+        return false;
+
+    bool goes_on = ad_request_run(&engine->instant, &session->client, messages);
+    send_replies(session, &engine->instant);
+    ad_buffer_free(messages);
+    if (!goes_on)
+        ad_session_abandon(session);
+    return true;
+}
+
+bool ad_session_receive(ad_session *session, const uint8_t *bytes, size_t length)
+{
+    if (session->finishing)
+        return true;
+    ad_buffer *messages;
+    ad_status status = ad_intake_add(&session->intake, bytes, length, &messages,
+                                     &session->farewell_id, &session->farewell);
+    if (status != AD_OK)
+        ad_intake_clear(&session->intake);
+    else if (messages && answer_at_once(session, messages))
+        return true;
+
+    pthread_mutex_lock(&session->engine->lock);
+    if (messages)
+        ad_queue_push(&session->inbox, messages);
+    session->finishing = status != AD_OK;
+    bool paused = session->input_paused = !session->finishing && is_congested(session);
+    ad_engine_schedule_and_unlock(session);
+    return !paused;
+}
+
+void ad_session_throttle(ad_session *session, bool throttled)
+{
+    pthread_mutex_lock(&session->engine->lock);
+    session->throttled = throttled;
+    ad_engine_schedule_and_unlock(session);
+}
+
+static void close_input(ad_session *session, bool abandoned)
+{
+    ad_intake_clear(&session->intake);
+    pthread_mutex_lock(&session->engine->lock);
+    session->finishing = true;
+    session->abandoned |= abandoned;
+    ad_engine_schedule_and_unlock(session);
+}
+
+void ad_session_finish(ad_session *session)
+{
+    close_input(session, false);
+}
+
+void ad_session_abandon(ad_session *session)
+{
+    close_input(session, true);
+}
+
+/* The worker's side */
+
+bool ad_session_has_work(const ad_session *session)
+{
+    if (session->abandoned)
+        return true;
+    return session->inbox.count > 0 ? !session->throttled : session->finishing;
+}
+
+/* Runs from the first `count` buffers, beyond which the queue may be changing. */
+static bool run_batch(ad_session *session, ad_batch *batch, ad_buffer *buffer, size_t count)
+{
+    bool goes_on = true;
+    while (goes_on && !ad_batch_is_full(batch)) {
+        goes_on = ad_request_run(batch, &session->client, buffer);
+        if (buffer->consumed < buffer->length)
+            continue;
+        if (--count == 0)
+            break;
+        buffer = buffer->next;
+    }
+    send_replies(session, batch);
+    return goes_on;
+}
+
+static void end(ad_session *session, ad_batch *batch, bool says_farewell)
+{
+    ad_client *client = &session->client;
+    if (client->regions.attached)
+        ad_stream_stalling(batch->stream);
+    ad_scope_clear(&client->scope, batch->stream);
+    ad_regions_detach_all(&client->regions);
+    client->service->connections--;
+
+    if (says_farewell) {
+        ad_write_failure(&batch->replies, session->farewell_id, &session->farewell);
+        if (!batch->replies.failure)
+            ad_batch_keep_reply(batch, session->farewell_id);
+    }
+    ad_batch_discard_reply(batch);
+    send_replies(session, batch);
+    session->peer.ended(session->peer.context);
+}
+
+/* Under the lock, which it gives up only for what is slow. */
+static void drop_consumed(ad_session *session)
+{
+    ad_queue consumed = {0};
+    while (session->inbox.first && session->inbox.first->consumed == session->inbox.first->length)
+        ad_queue_push(&consumed, ad_queue_pop(&session->inbox));
+    bool resumes = session->input_paused && !is_congested(session);
+    if (!resumes && consumed.capacity < 4096) {
+        ad_queue_clear(&consumed);
+        return;
+    }
+    session->input_paused &= !resumes;
+    pthread_mutex_unlock(&session->engine->lock);
+    ad_queue_clear(&consumed);
+    if (resumes)
+        session->peer.resume(session->peer.context);
+    pthread_mutex_lock(&session->engine->lock);
+}
+
+bool ad_session_serve(ad_session *session, ad_batch *batch)
+{
+    pthread_mutex_t *lock = &session->engine->lock;
+    ad_queue inbox = session->inbox;
+    bool abandoned = session->abandoned;
+    pthread_mutex_unlock(lock);
+
+    bool has_requests = !abandoned && inbox.count > 0;
+    bool goes_on = has_requests && run_batch(session, batch, inbox.first, inbox.count);
+    if (!goes_on)
+        end(session, batch, !abandoned && !has_requests && session->farewell.code != AD_OK);
+    pthread_mutex_lock(lock);
+    if (goes_on)
+        drop_consumed(session);
+    return goes_on;
+}

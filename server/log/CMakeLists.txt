@@ -1,0 +1,1 @@
+arrayd_layer(log SOURCES log.c DEPENDS arrayd_proto)

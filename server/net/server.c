@@ -1,0 +1,150 @@
+#include "net/server.h"
+
+#include "log/log.h"
+#include "net/connection.h"
+#include "store/budget.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ACCEPTS_AT_ONCE = 64, ACCEPT_RETRY_MS = 100, TRIM_MS = 5000 };
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+typedef struct {
+    ad_connections connections;
+    ad_listeners *listeners;
+    uv_poll_t acceptors[AD_MAX_LISTENERS];
+    uv_timer_t accept_retry, trimmer;
+    uv_signal_t signals[AD_COUNT(stop_signals)];
+    bool refusing;
+} server;
+
+static void start_accepting(uv_timer_t *accept_retry);
+
+/* Clients wait in the backlog meanwhile; watching it would only spin. */
+static void pause_accepting(server *self, int cause)
+{
+    if (!self->refusing)
+        ad_log(AD_LOG_WARNING, "new connections have to wait: %s", strerror(cause));
+    self->refusing = true;
+    for (int i = 0; i < self->listeners->count; i++)
+        uv_poll_stop(&self->acceptors[i]);
+    uv_timer_start(&self->accept_retry, start_accepting, ACCEPT_RETRY_MS, 0);
+}
+
+static void accept_from(server *self, const ad_listener *listener)
+{
+    for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
+        int socket = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (socket >= 0) {
+            ad_connections_add(&self->connections, socket, listener->address.is_tcp);
+        } else if (errno == EAGAIN) {
+            self->refusing = false;
+            return;
+        } else if (errno != EINTR && errno != ECONNABORTED) {
+            pause_accepting(self, errno);
+            return;
+        }
+    }
+}
+
+static void on_incoming(uv_poll_t *acceptor, int status, int events)
+{
+    (void)events;
+    server *self = acceptor->data;
+    if (status < 0)
+        pause_accepting(self, -status);
+    else
+        accept_from(self, &self->listeners->each[acceptor - self->acceptors]);
+}
+
+static void start_accepting(uv_timer_t *accept_retry)
+{
+    server *self = accept_retry->data;
+    for (int i = 0; i < self->listeners->count; i++)
+        uv_poll_start(&self->acceptors[i], UV_READABLE, on_incoming);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    server *self = handle->data;
+    ad_log(AD_LOG_INFO, "%s: %s", number == SIGTERM ? "SIGTERM" : "SIGINT",
+           self->connections.stopping ? "dropping the requests that have not started"
+                                      : "finishing the requests under way");
+    for (int i = 0; i < self->listeners->count; i++)
+        accept_from(self, &self->listeners->each[i]);
+    for (int i = 0; i < self->listeners->count; i++)
+        uv_close((uv_handle_t *)&self->acceptors[i], NULL);
+    uv_timer_stop(&self->accept_retry);
+    ad_listeners_close(self->listeners);
+    ad_connections_stop(&self->connections);
+}
+
+static void trim_buffers(uv_timer_t *trimmer)
+{
+    (void)trimmer;
+    ad_buffers_trim();
+}
+
+/* Returns a libuv status. Only listeners and connections keep the loop alive. */
+static int start(server *self, ad_engine *engine, int64_t poll_ns)
+{
+    uv_loop_t *loop = &self->connections.loop;
+    int status = ad_connections_init(&self->connections, engine, poll_ns);
+    for (size_t i = 0; i < AD_COUNT(stop_signals) && status == 0; i++) {
+        self->signals[i].data = self;
+        status = uv_signal_init(loop, &self->signals[i]);
+        if (status == 0)
+            status = uv_signal_start(&self->signals[i], on_signal, stop_signals[i]);
+        uv_unref((uv_handle_t *)&self->signals[i]);
+    }
+    for (int i = 0; i < self->listeners->count && status == 0; i++) {
+        self->acceptors[i].data = self;
+        status = uv_poll_init_socket(loop, &self->acceptors[i], self->listeners->each[i].socket);
+    }
+    if (status != 0)
+        return status;
+
+    uv_timer_init(loop, &self->trimmer);
+    uv_timer_start(&self->trimmer, trim_buffers, TRIM_MS, TRIM_MS);
+    uv_unref((uv_handle_t *)&self->trimmer);
+    uv_timer_init(loop, &self->accept_retry);
+    self->accept_retry.data = self;
+    start_accepting(&self->accept_retry);
+    for (int i = 0; i < self->listeners->count; i++) {
+        ad_log(AD_LOG_INFO, "listening on %s",
+               ad_address_format(&self->listeners->each[i].address).text);
+    }
+    return 0;
+}
+
+static void close_handle(uv_handle_t *handle, void *context)
+{
+    (void)context;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+ad_status ad_serve(ad_engine *engine, ad_listeners *listeners, int64_t poll_ns, ad_error *err)
+{
+    server *self = calloc(1, sizeof *self);
+    if (!self)
+        return ad_fail_host_memory(err, sizeof *self);
+    self->listeners = listeners;
+    uv_loop_t *loop = &self->connections.loop;
+    int status = uv_loop_init(loop);
+    if (status == 0) {
+        status = start(self, engine, poll_ns);
+        if (status == 0)
+            uv_run(loop, UV_RUN_DEFAULT);
+        uv_walk(loop, close_handle, NULL);
+        uv_run(loop, UV_RUN_DEFAULT);
+        uv_loop_close(loop);
+    }
+    free(self);
+    if (status != 0)
+        return ad_fail(err, AD_UNAVAILABLE, "cannot start the event loop: %s", uv_strerror(status));
+    return AD_OK;
+}
