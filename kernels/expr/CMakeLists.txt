@@ -1,6 +1,6 @@
 target_sources(arrayd_kernels PRIVATE
-  disk_cache.c graph.c kernel_cache.c kernel_plan.c kernel_source.c lexer.c loops.c lower.c parser.c
-  program.c typing.c)
+  disk_cache.c expression.c graph.c kernel_cache.c kernel_plan.c kernel_source.c lexer.c loops.c
+  lower.c parser.c program.c promotion.c typing.c)
 
 # Without these, sqrt, floor and float comparisons do not vectorise. No result changes.
 set_source_files_properties(loops.c TARGET_DIRECTORY arrayd_kernels

@@ -1,25 +1,10 @@
-/* NumPy's rules for dtypes and shapes, and the spread of spoiled items, as nodes of a graph. */
+/* The operators and functions: their dtypes, their shapes and the spread of spoiled items. */
 #pragma once
 
-#include "kernels/expr/graph.h"
-#include "proto/error.h"
-#include "proto/shape.h"
+#include "kernels/expr/promotion.h"
 
 /* No function here adds more nodes than this. */
 enum { AD_NODES_PER_OPERATION = 32 };
-
-typedef enum {
-    AD_TYPED,       /* an array, or the result of a cast or of `where` */
-    AD_NUMBER,      /* adapts to the array beside it; held as bool, int64, uint64 or float64 */
-    AD_HUGE_NUMBER, /* an integer that no dtype can hold; held as float64 */
-} ad_typing;
-
-typedef struct {
-    ad_node_id node;
-    ad_node_id sound; /* false where the value is spoiled */
-    ad_typing typing;
-    ad_shape shape;
-} ad_value;
 
 /* An operator or a function, as the user writes it. */
 typedef struct ad_function {
