@@ -17,3 +17,12 @@ function(arrayd_test_program folder)
 endfunction()
 
 arrayd_test_program(unit arrayd_kernels arrayd_npy)
+
+# These run the programs that lie beside them in bin/.
+arrayd_test_program(e2e arrayd::static arrayd_proto arrayd_npy deps::msgpack)
+target_sources(e2e_tests PRIVATE support/daemon.c support/process.c)
+foreach(program arrayd arrayctl arrayd_examples)
+  if(TARGET ${program})
+    add_dependencies(e2e_tests ${program})
+  endif()
+endforeach()

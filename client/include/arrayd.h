@@ -212,7 +212,7 @@ bool arrayd_as_array(const arrayd_value *value, arrayd_array *array);
 
 /* ---- Transfers of any size ----
  *
- * Each begins with arrayd_wait, and goes no further if that fails. */
+ * Each takes all that is pending first, and fails as arrayd_wait does. */
 
 /* The name is bound only once the whole array has arrived. */
 arrayd_status arrayd_put(arrayd_client *client, const char *name, arrayd_array array);
@@ -234,7 +234,7 @@ void arrayd_set_progress(arrayd_client *client, arrayd_progress_fn *progress, vo
  * An array that lies in a shared buffer bypasses the socket, in every request and transfer. Over
  * TCP, or if the daemon will not attach it, the buffer is plain memory and all works as before. */
 
-/* Zeroed and page-aligned, or NULL on failure. Both begin with arrayd_wait. */
+/* Zeroed and page-aligned, or NULL on failure. Both take all that is pending first. */
 void *arrayd_shared_alloc(arrayd_client *client, size_t size);
 arrayd_status arrayd_shared_free(arrayd_client *client, void *buffer);
 

@@ -4,11 +4,10 @@
  * "compute-sanitizer --error-exitcode 1". */
 #pragma once
 
+#include "support/process.h"
 #include "support/runner.h"
 
 #include <arrayd.h>
-#include <limits.h>
-#include <sys/types.h>
 
 typedef struct {
     const char *backend;      /* "cpu" if NULL */
@@ -41,13 +40,6 @@ arrayd_client *daemon_connect(const test_daemon *daemon);
 
 /* NULL if `--backend cuda` starts, or else why not. It is tried once for the whole run. */
 const char *gpu_missing(void);
-
-typedef struct {
-    char text[PATH_MAX];
-} test_path;
-
-/* A program beside this one, as in program_path("arrayctl").text. */
-test_path program_path(const char *name);
 
 /* The daemon of the running suite, which listens on TCP too. */
 extern test_daemon suite_daemon;

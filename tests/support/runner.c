@@ -12,7 +12,7 @@ static struct {
     const char *name;
     void (*add_tests)(TCase *);
 } suites[MAX_SUITES];
-static int suite_count, skipped;
+static int suite_count, skipped, other_failures;
 
 void register_suite(const char *name, void (*add_tests)(TCase *))
 {
@@ -26,6 +26,13 @@ void skip_tests(int count, const char *what, const char *why)
 {
     printf("SKIPPED %s (%d tests): %s\n", what, count, why);
     skipped += count;
+}
+
+void fail_run(const char *why)
+{
+    printf("FAILED: %s\n", why);
+    fflush(stdout);
+    other_failures++;
 }
 
 int main(void)
@@ -45,6 +52,6 @@ int main(void)
     int ran = srunner_ntests_run(runner);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);
-    printf("%d passed, %d failed, %d skipped\n", ran - failed, failed, skipped);
-    return failed == 0 && ran + skipped > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    printf("%d passed, %d failed, %d skipped\n", ran - failed, failed + other_failures, skipped);
+    return failed + other_failures == 0 && ran + skipped > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

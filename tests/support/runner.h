@@ -16,3 +16,6 @@ void register_suite(const char *name, void (*add_tests)(TCase *));
 
 /* For a suite's body: reports that `count` tests were left out, and why. */
 void skip_tests(int count, const char *what, const char *why);
+
+/* Counts a failure that belongs to no test, as in an unchecked teardown. */
+void fail_run(const char *why);

@@ -1,0 +1,54 @@
+/* A client's state, and what the library's files offer each other. */
+#pragma once
+
+#include "inbox.h"
+#include "outbox.h"
+#include "proto/address.h"
+#include "request.h"
+
+typedef struct ad_shared_buffer ad_shared_buffer;
+
+struct arrayd_client {
+    int socket; /* -1 while not connected */
+    bool is_tcp;
+    ad_address_text address;
+    int timeout_ms, spin_us;
+
+    ad_outbox outbox;
+    int descriptor_to_pass; /* with the next bytes written, unless -1 */
+    ad_inbox inbox;
+    uint32_t next_id;
+    size_t pending;
+    arrayd_request formatted; /* reused, so that a call allocates nothing */
+
+    ad_failure error;      /* the latest */
+    ad_failure why_closed; /* what every call gets once the socket is gone */
+    ad_failure unsent;     /* the first request since the last wait that could not be sent */
+    uint32_t unsent_before_id;
+
+    ad_shared_buffer *shared_buffers;
+    arrayd_progress_fn *progress;
+    void *progress_context;
+};
+
+/* Makes a kept failure the latest again, and returns its code. */
+arrayd_status ad_client_report(arrayd_client *client, const ad_failure *failure);
+
+/* Closes the socket because of client->error, and returns that code. Replies that were read
+ * already can still be taken. */
+arrayd_status ad_socket_close(arrayd_client *client);
+
+/* The same, and drops those replies. */
+arrayd_status ad_socket_abandon(arrayd_client *client);
+
+/* Writes the outbox. A writer that waits reads meanwhile, so the daemon is never stuck on it. */
+arrayd_status ad_socket_write(arrayd_client *client, bool wait);
+
+/* Reads something into the inbox. A reader that waits writes the outbox meanwhile. */
+arrayd_status ad_socket_read(arrayd_client *client, bool wait);
+
+void ad_socket_apply_timeout(const arrayd_client *client);
+
+/* Regions die with their connection; the buffers live on as plain memory. */
+void ad_shared_forget_regions(arrayd_client *client);
+void ad_shared_unmap_all(arrayd_client *client);
