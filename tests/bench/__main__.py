@@ -5,10 +5,12 @@ import io
 import sys
 
 import report.command
+import request_path.command
 import throughput.command
 
 COMMANDS = {
     "kernels": throughput.command,
+    "requests": request_path.command,
     "report": report.command,
 }
 

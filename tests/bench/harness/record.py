@@ -36,6 +36,10 @@ class Record:
             "processor": processor(),
         }
 
+    def describe(self, hello: dict[str, str]) -> None:
+        self.versions["arrayd"] = hello["version"]
+        self.facts["device"] = hello["device"] if hello["backend"] == "cuda" else processor()
+
     def add(self, row: Json) -> None:
         """Saves at once, so that a run which is cut short keeps its rows."""
         self.rows.append(row)

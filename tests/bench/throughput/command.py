@@ -62,7 +62,7 @@ def set_up(
         flags = ["--memory-limit", f"{half}MiB"] if half else []
         daemon = stack.enter_context(daemons.Daemon(options, *flags))
         subject = Subject(daemon, device)
-        record.versions["arrayd"] = daemon.hello["version"]
+        record.describe(daemon.hello)
 
     names = DEFAULT_PEERS[options.backend] if options.peers is None else options.peers
     peers, failures = open_peers("" if options.sweep else names, device, options.cub)

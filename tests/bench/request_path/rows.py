@@ -1,0 +1,164 @@
+"""The rows of the request-path table. Each measures arrayd, and beside it a limit or a peer."""
+
+import argparse
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from harness.daemon import Daemon
+from harness.device import open_device
+from harness.record import Json, Record, describe_error
+from request_path import limits, neighbours
+from request_path.arrayctl import Arrayctl
+from request_path.idle import idle_cost
+
+SMALL_ITEMS = 1024
+SMALL_ARGMIN = f"reduce --op argmin --size {SMALL_ITEMS}"
+BRIEFLY = "--warmup 0.15s --duration 0.6s"
+IDLE_CONNECTIONS = 1000
+
+
+@dataclass
+class Outcome:
+    """`met` is None when the limit or peer that the target depends on could not be measured."""
+
+    measured: str = ""
+    target: str = ""
+    met: bool | None = None
+    beside: list[str] = field(default_factory=list)
+    values: Json = field(default_factory=dict)
+
+    def compare(self, label: str, unit: str, measure: Callable[[], float]) -> float | None:
+        try:
+            value = self.values[f"{label}, {unit}"] = measure()
+        except Exception as error:  # noqa: BLE001
+            self.beside.append(f"{label} failed ({describe_error(error)[:120]})")
+            return None
+        self.beside.append(f"{label} {value:,.{0 if value >= 1000 else 1}f} {unit}")
+        return value
+
+
+class Rows:
+    def __init__(
+        self, options: argparse.Namespace, record: Record, daemon: Daemon, tcp_address: str
+    ) -> None:
+        self._options = options
+        self._record = record
+        self._daemon = daemon
+        self._on_gpu = options.backend == "cuda"
+        self._size = options.mebibytes << 20
+        program = options.arrayctl or options.daemon.with_name("arrayctl")
+        self._unix = Arrayctl(program, daemon.address)
+        self._tcp = Arrayctl(program, tcp_address)
+        self._bare_rates: dict[str, float] = {}
+
+    def all(self) -> dict[str, Callable[[], Outcome]]:
+        size = f"{self._options.mebibytes} MiB"
+        # First, while the daemon's heap has no freed room in which connections could hide.
+        rows: dict[str, Callable[[], Outcome]] = {
+            f"idle, {IDLE_CONNECTIONS} connections": self._idle,
+            "argmin, one at a time": self._round_trip,
+            "argmin, pipelined": partial(self._rate, 1, "--pipeline 16,256", 200_000),
+            "argmin, 16 connections": partial(self._rate, 4, "-c 16 --pipeline 1,64", 400_000),
+            "new process to first answer": self._new_process,
+        }
+        for transport in ("shm", "unix", "tcp"):
+            for request in ("put", "get"):
+                rows[f"{request} {size}, {transport}"] = partial(self._transfer, request, transport)
+        rows[f"beside a sort of {size}"] = partial(self._beside, neighbours.sorting(self._size))
+        rows["beside new expressions"] = partial(self._beside, neighbours.compiling)
+        return rows
+
+    @cached_property
+    def _launches(self) -> limits.Launches:
+        return limits.Launches(self._options.cub)
+
+    @cached_property
+    def _torch(self) -> limits.PyTorchArgmin:
+        torch = limits.PyTorchArgmin(self._options.backend, SMALL_ITEMS)
+        self._record.versions["PyTorch"] = torch.version
+        return torch
+
+    @cached_property
+    def _pinned_rates(self) -> dict[str, float]:
+        return limits.pinned_copy_gbps(open_device(self._options.backend), self._size)
+
+    def _bare_rate(self, transport: str) -> float:
+        if transport not in self._bare_rates:
+            self._bare_rates[transport] = limits.bare_socket_gbps(transport, self._size)
+        return self._bare_rates[transport]
+
+    def _idle(self) -> Outcome:
+        share, kib = idle_cost(self._daemon, IDLE_CONNECTIONS)
+        return Outcome(
+            f"{share:.2%} of a core, {kib:.1f} KiB a connection",
+            "< 1%, ≤ 64 KiB",
+            share < 0.01 and kib <= 64,
+            values={"core_share": share, "kib_a_connection": kib},
+        )
+
+    def _round_trip(self) -> Outcome:
+        [run] = self._unix.bench(f"{SMALL_ARGMIN} {BRIEFLY} --verify")
+        p50, p99 = run["latency_us"]["p50"], run["latency_us"]["p99"]
+        outcome = Outcome(f"p50 {p50:.1f} µs, p99 {p99:.1f} µs", values=run)
+        outcome.target = "p50 ≤ 22 µs and below PyTorch, p99 ≤ 50 µs"
+        if self._on_gpu:
+            outcome.compare("launch and wait", "µs", lambda: self._launches.round_trip_us())
+        torch = outcome.compare("PyTorch", "µs", lambda: self._torch.round_trip_us())
+        outcome.met = p50 <= 22 and p99 <= 50 and (None if torch is None else p50 < torch)
+        return outcome
+
+    def _rate(self, threads: int, load: str, target: int) -> Outcome:
+        runs = self._unix.bench(f"{SMALL_ARGMIN} {BRIEFLY} {load}")
+        rates = {run["pipeline"]: run["requests_per_second"] for run in runs}
+        outcome = Outcome(
+            ", ".join(f"{rate:,.0f}/s at depth {depth}" for depth, rate in rates.items()),
+            f"≥ {target:,}/s",
+            max(rates.values()) >= target,
+            values={"runs": runs},
+        )
+        if self._on_gpu:
+            label = f"launches on {threads} thread{'s' * (threads > 1)}"
+            outcome.compare(label, "/s", lambda: self._launches.per_second(threads))
+        if threads == 1:
+            outcome.compare("PyTorch", "/s", lambda: self._torch.per_second())
+        return outcome
+
+    def _new_process(self) -> Outcome:
+        with contextlib.closing(self._daemon.connect()) as connection:
+            connection.call("random", shape=[SMALL_ITEMS], dtype="float32", seed=1, out="/small")
+        ms = self._unix.new_process_ms("reduce", "x=/small", "op=argmin")
+        return Outcome(f"{ms:.2f} ms", "≤ 5 ms", ms <= 5, values={"ms": ms})
+
+    def _transfer(self, request: str, transport: str) -> Outcome:
+        arrayctl = self._tcp if transport == "tcp" else self._unix
+        workload, count = (f"{request}-shm", 8) if transport == "shm" else (request, 2)
+        size = f"--dtype int64 --size {self._options.mebibytes}MiB"
+        [run] = arrayctl.bench(f"{workload} {size} --warmup 0.05s --count {count}")
+        rate, share = run["gb_per_second"], 0.9 if transport == "shm" else 0.8
+        outcome = Outcome(f"{rate:.2f} GB/s", f"≥ {share:.0%} of the limit", values=run)
+        if transport == "shm":
+            label = "pinned copy" if self._on_gpu else "memcpy"
+            limit = outcome.compare(label, "GB/s", lambda: self._pinned_rates[request])
+        else:
+            limit = outcome.compare("bare socket", "GB/s", lambda: self._bare_rate(transport))
+        if limit:
+            outcome.measured += f" ({rate / limit:.0%})"
+            outcome.met = rate >= share * limit
+        return outcome
+
+    def _beside(self, chore: neighbours.Chore) -> Outcome:
+        """At a fixed rate, so that a stall counts against every request that it delays."""
+        load = "--warmup 0.1s --duration 1s --rate 2000 --pipeline 256"
+        with neighbours.neighbour(self._daemon, chore):
+            [ping], [argmin] = (
+                self._unix.bench(f"{work} {load}") for work in ("ping", SMALL_ARGMIN)
+            )
+        ping_us, argmin_us = ping["latency_us"]["p99"], argmin["latency_us"]["p99"]
+        return Outcome(
+            f"p99: ping {ping_us:,.0f} µs, argmin {argmin_us:,.0f} µs",
+            "ping p99 < 1 ms",
+            ping_us < 1000,
+            values={"ping": ping, "argmin": argmin},
+        )
