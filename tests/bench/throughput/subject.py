@@ -24,7 +24,7 @@ class Subject:
         self._connect()
 
     def load(self, case: Case) -> int:
-        """Uploads the inputs and runs the case once. Returns the bytes that it moves."""
+        """Uploads the inputs and warms the case up. Returns the bytes that it moves."""
         self._keep_only(case.operands)
         arguments = case.arguments_with(self._bind)
         names = OUTPUT_NAMES.get(case.operation)
@@ -36,12 +36,12 @@ class Subject:
             arguments["x"] = "out"
         out = {name: name for name in names} if names else "out"
         self._request = pack(case.operation, **arguments, out=out)
-        _, reply = self._call()
+        self._call()
+        _, reply = self._call()  # The pool now has room for both the old result and the new.
         headers = [reply[name] for name in names] if names else [reply]
         return case.bytes_moved(sum(map(size_of, headers)))
 
     def later_call_seconds(self, budget: float) -> float:
-        self._call()  # The pool now holds room for both the old result and the new.
         return median_seconds(lambda: self._call()[0], budget)
 
     def first_call_seconds(self, grouping: Operand, budget: float) -> float:
