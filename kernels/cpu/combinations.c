@@ -22,9 +22,11 @@ static void count_tuples(const void *context, int64_t begin, int64_t end, int64_
 {
     const ad_combination_offsets_job *job = context;
     const int64_t *offsets = job->lists.offsets;
-    int64_t table[SHORT_LIST];
-    for (int n = 0; n < SHORT_LIST; n++)
-        table[n] = n <= job->k ? n == job->k : table[n - 1] * n / (n - job->k);
+    int64_t table[SHORT_LIST] = {0}, ways = 1;
+    for (int n = job->k; n < SHORT_LIST; n++) {
+        table[n] = ways;
+        ways = ways * (n + 1) / (n + 1 - job->k);
+    }
     for (int64_t i = begin; i < end; i++) {
         int64_t n = offsets[i + 1] - offsets[i];
         sizes[i] = n < SHORT_LIST ? table[n] : choose(n, job->k);

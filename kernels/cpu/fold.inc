@@ -75,7 +75,7 @@ AD_INLINE void TYPED(step)(const ad_fold *f, ad_partial *p, T item, int64_t at, 
 
 AD_INLINE double TYPED(real_step)(const ad_fold *f, double so_far, T item, bool multiply)
 {
-    double operand = (double)TYPED(operand)(f, item, multiply);
+    double operand = (double)TYPED(operand)(f, item, (T)multiply);
     return multiply ? so_far * operand : so_far + operand;
 }
 

@@ -19,7 +19,7 @@ AD_INLINE void TYPED(diff_plane)(const ad_diff_job *job, const T *x, T *restrict
     int64_t inner = job->axis.inner, items = job->axis.length * inner, i = begin;
     int64_t ahead = job->before.given ? 0 : inner; /* from an output to its minuend */
     for (; i < ad_min(end, inner - ahead); i++)
-        out[i] = TYPED(minus)(items ? x[i] : after, before);
+        out[i] = TYPED(minus)((T)(items ? x[i] : after), before);
     for (int64_t last = ad_min(end, items - ahead); i < last; i++)
         out[i] = TYPED(minus)(x[i + ahead], x[i + ahead - inner]);
     for (; i < end; i++)
