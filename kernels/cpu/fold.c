@@ -5,7 +5,6 @@
 enum {
     LANES = 16,        /* independent float sums: enough to hide the latency of an addition */
     FOLD_BLOCK = 2048, /* items that stay in the first-level cache for a second look */
-    SHORT_LINE = 16,   /* below this, setting up vectors costs more than it saves */
     PREFETCH_ITEMS = 16,
 };
 

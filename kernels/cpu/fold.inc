@@ -180,26 +180,30 @@ AD_VECTORISED static ad_partial TYPED(run)(const ad_fold *f, const void *x, int6
     return WITH_KIND(f->kind, TYPED(run_as), *f, x, begin, end);
 }
 
-AD_INLINE void TYPED(batch_as)(const ad_fold *fold, const T *x, const ad_batch *batch,
-                               ad_partial *restrict out, ad_fold_kind kind)
+AD_INLINE void TYPED(short_lines)(ad_fold f, const T *x, const int64_t *bounds,
+                                  const ad_by_length *groups, ad_partial *restrict out,
+                                  ad_fold_kind kind)
 {
-    ad_fold f = *fold;
-    for (int64_t i = 0; i < batch->count; i++) {
-        int64_t begin = batch->bounds[i], end = batch->bounds[i + 1];
-        if (end - begin >= SHORT_LINE) {
-            out[i] = TYPED(run)(fold, x, begin, end);
-            continue;
+    for (int length = 0; length < AD_SHORT_LINE; length++) {
+        for (int i = 0; i < groups->counts[length]; i++) {
+            int line = groups->lines[length][i];
+            ad_partial p = f.empty;
+            for (int64_t at = bounds[line]; at < bounds[line + 1]; at++)
+                TYPED(step)(&f, &p, x[at], at, kind);
+            out[line] = p;
         }
-        ad_partial p = f.empty;
-        for (int64_t at = begin; at < end; at++)
-            TYPED(step)(&f, &p, x[at], at, kind);
-        out[i] = p;
     }
 }
 
 static void TYPED(batch)(const ad_fold *f, const void *x, const ad_batch *batch, ad_partial *out)
 {
-    WITH_KIND(f->kind, TYPED(batch_as), f, x, batch, out);
+    ad_by_length groups;
+    ad_group_by_length(batch, &groups);
+    WITH_KIND(f->kind, TYPED(short_lines), *f, x, batch->bounds, &groups, out);
+    for (int i = 0; i < groups.counts[AD_SHORT_LINE]; i++) {
+        int line = groups.lines[AD_SHORT_LINE][i];
+        out[line] = TYPED(run)(f, x, batch->bounds[line], batch->bounds[line + 1]);
+    }
 }
 
 /* Values and extras are kept apart while the rows go by, so that the loop vectorises. */
@@ -304,13 +308,19 @@ AD_INLINE void TYPED(scan_step)(const ad_fold *f, const ad_scan_job *job, ad_par
     TYPED(write)(f, job->exclusive ? before : *p, job->out, at, kind);
 }
 
-AD_INLINE void TYPED(scan_batch_as)(ad_fold f, ad_scan_job job, const ad_batch *batch, ad_partial p,
-                                    ad_fold_kind kind)
+AD_INLINE void TYPED(scan_batch_as)(ad_fold f, ad_scan_job job, const ad_batch *batch,
+                                    ad_partial carry, ad_fold_kind kind)
 {
+    ad_by_length groups;
+    ad_group_by_length(batch, &groups);
     f.skip_nan = false;
-    for (int64_t i = 0; i < batch->count; i++, p = f.initial) {
-        for (int64_t at = batch->bounds[i], end = batch->bounds[i + 1]; at < end; at++)
-            TYPED(scan_step)(&f, &job, &p, at, kind);
+    for (int length = 1; length <= AD_SHORT_LINE; length++) {
+        for (int i = 0; i < groups.counts[length]; i++) {
+            int line = groups.lines[length][i];
+            ad_partial p = line == 0 ? carry : f.initial;
+            for (int64_t at = batch->bounds[line], end = batch->bounds[line + 1]; at < end; at++)
+                TYPED(scan_step)(&f, &job, &p, at, kind);
+        }
     }
 }
 

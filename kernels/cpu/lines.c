@@ -1,5 +1,7 @@
 #include "kernels/cpu/lines.h"
 
+#include <string.h>
+
 static int64_t step_count(const ad_lines *lines)
 {
     return lines->lists.last - lines->lists.first + lines->lists.count;
@@ -61,4 +63,15 @@ bool ad_next_batch(const ad_piece *piece, ad_batch *batch)
     batch->bounds[0] = ad_max(batch->bounds[0], piece->from.item);
     batch->bounds[count] = ad_min(batch->bounds[count], piece->to.item);
     return true;
+}
+
+void ad_group_by_length(const ad_batch *batch, ad_by_length *groups)
+{
+    _Static_assert(AD_BATCH - 1 <= UINT8_MAX, "a line's number must fit a byte");
+    int counts[AD_SHORT_LINE + 1] = {0};
+    for (int64_t i = 0, count = batch->count; i < count; i++) {
+        int64_t length = ad_min(batch->bounds[i + 1] - batch->bounds[i], AD_SHORT_LINE);
+        groups->lines[length][counts[length]++] = (uint8_t)i;
+    }
+    memcpy(groups->counts, counts, sizeof counts);
 }

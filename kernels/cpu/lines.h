@@ -55,3 +55,14 @@ void ad_cpu_for_pieces(ad_stream *, const ad_lines *, ad_piece_work *, void *con
 
 /* Steps through a piece's lines. `batch->count` must be 0 for the first call. */
 bool ad_next_batch(const ad_piece *, ad_batch *batch);
+
+enum { AD_SHORT_LINE = 16 };
+
+/* A batch's lines, with those of equal length together and all the longer ones last. Taken in
+ * this order, the loops over short lines end where the processor predicts that they will. */
+typedef struct {
+    int counts[AD_SHORT_LINE + 1];
+    uint8_t lines[AD_SHORT_LINE + 1][AD_BATCH];
+} ad_by_length;
+
+void ad_group_by_length(const ad_batch *, ad_by_length *);

@@ -127,12 +127,16 @@ static void TYPED(sort)(void *records, void *spare, int64_t count, int low_bit)
 static void TYPED(sort_batch)(const ad_radix *r, const ad_batch *batch)
 {
     T *x = r->records, *spare = r->spare;
-    for (int64_t i = 0; i < batch->count; i++) {
-        int64_t begin = batch->bounds[i], count = batch->bounds[i + 1] - begin;
-        if (count <= FEW)
-            TYPED(sort_few)(x + begin, count);
-        else
-            TYPED(sort)(x + begin, spare + begin, count, r->low_bit);
+    ad_by_length groups;
+    ad_group_by_length(batch, &groups);
+    for (int length = 2; length <= AD_SHORT_LINE; length++) {
+        for (int i = 0; i < groups.counts[length]; i++) {
+            const int64_t *bounds = batch->bounds + groups.lines[length][i];
+            if (length < AD_SHORT_LINE)
+                TYPED(sort_few)(x + bounds[0], length);
+            else
+                TYPED(sort)(x + bounds[0], spare + bounds[0], bounds[1] - bounds[0], r->low_bit);
+        }
     }
 }
 
