@@ -22,7 +22,8 @@ static void prepare_process(void)
 static ad_status open_backend(const ad_config *config, ad_backend **backend, ad_error *err)
 {
     ad_backend_options options = {.device = (int)config->device,
-                                  .cache_dir = config->cache_dir[0] ? config->cache_dir : NULL};
+                                  .cache_dir = config->cache_dir[0] ? config->cache_dir : NULL,
+                                  .threads = (int)config->threads};
     ad_error no_gpu = {0};
     if (config->backend == AD_BACKEND_CPU || ad_cuda_open(&options, backend, &no_gpu) != AD_OK) {
         if (config->backend == AD_BACKEND_CUDA)

@@ -146,6 +146,8 @@ static const setting settings[] = {
      "90% of the GPU's free memory, or 75% of the host's"},
     {"workers", "N", parse_count, FIELD(workers), 1, 256, "How many connections run at once.",
      "a quarter of the cores, from 2 to 8"},
+    {"threads", "N", parse_count, FIELD(threads), 1, 1024,
+     "How many threads share a large array on the cpu back end.", "all the cores it may use"},
     {"poll", "TIME", parse_time, FIELD(poll_ns), 0, 1000000000,
      "How long threads poll after their last work before they sleep.",
      "200us with 8 cores or more, and otherwise 0"},

@@ -24,6 +24,7 @@ typedef struct {
     int64_t pinned_limit;
     int64_t max_descriptors;
     int64_t workers;
+    int64_t threads; /* 0 for all cores */
     int64_t poll_ns;
     char cache_dir[PATH_MAX]; /* empty for none */
 } ad_config;
