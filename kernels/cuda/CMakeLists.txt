@@ -1,0 +1,19 @@
+# The slowest files come first, so that a parallel build ends evenly.
+target_sources(arrayd_kernels PRIVATE
+  radix_sort_keys.cu radix_sort_pairs.cu reduce_lists.cu reduce_few_groups.cu reduce_columns.cu
+  scan.cu sort_long.cu sort_short.cu histogram.cu
+  check.cu combinations.cu eval.cpp eval_compiler.c expand.cu gather.cu generate.cu head_bits.cu
+  list_offsets.cu marks.cu neighbours.cu parent_runs.cu partition.cu reduce.cu
+  reduce_many_groups.cu runtime.cu scatter.cu searchsorted.cu sort.cu sort_whole.cu stream.cu
+  take.cu transpose.cu
+)
+target_link_libraries(arrayd_kernels PRIVATE CUDA::cudart_static CUDA::nvrtc)
+
+set(cuda_flags --extended-lambda --expt-relaxed-constexpr -Xcompiler=-Wall)
+set(host_flags -Wall -Wextra)
+if(ARRAYD_WERROR)
+  list(APPEND cuda_flags -Werror=all-warnings)
+  list(APPEND host_flags -Werror)
+endif()
+target_compile_options(arrayd_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>"
+                                              "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")

@@ -41,9 +41,15 @@ struct Alarm {
             *raised = 1;
     }
 
-    __device__ bool is_raised() const { return __ldcg(lowest) != ~0ULL; }
+    __device__ bool is_raised() const
+    {
+        return __ldcg(lowest) != ~0ULL;
+    }
 #endif
 };
+
+// Turns a CUDA error into a status and a message.
+ad_status check_cuda(cudaError_t code, ad_error *err);
 
 struct Stream : ad_stream {
     static constexpr int RESULT_WORDS = 8;
@@ -56,7 +62,9 @@ struct Stream : ad_stream {
     static Stream &of(ad_stream *stream) { return *static_cast<Stream *>(stream); }
     Device &device() const { return *static_cast<Device *>(backend); }
 
-    // Turns a CUDA error into a status and a message.
+    ad_status create();
+    void destroy(); // also after a failed create
+
     ad_status check(cudaError_t code);
 
     ad_status wait();

@@ -1,0 +1,70 @@
+// Copies an N-d selection to a dense array.
+#include "kernels/cuda/selection_rows.cuh"
+
+using namespace arrayd;
+
+namespace
+{
+
+template <class Unit>
+__global__ void __launch_bounds__(BLOCK)
+    gather_units(const Unit *__restrict__ x, DeviceSelection from, RowTiling<Unit> tiling,
+                 Unit *__restrict__ out)
+{
+    constexpr int BATCH = RowTiling<Unit>::BATCH;
+    __shared__ int64_t row_starts[RowTiling<Unit>::TILE];
+    typename RowTiling<Unit>::Tile tile(tiling);
+
+    for (int row = threadIdx.x; row < tile.rows(); row += BLOCK) {
+        int64_t start = from.base;
+        from.unravel(tile.first_row + row, from.rank - 1,
+                     [&](int axis, int64_t step) { start += from.offset(axis, step); });
+        row_starts[row] = start;
+    }
+    __syncthreads();
+
+    int64_t starts[BATCH], steps[BATCH];
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) {
+        int k = min(b * BLOCK + int(threadIdx.x), tile.length - 1), row = tile.row_of(k);
+        starts[b] = row_starts[row];
+        steps[b] = tile.column_of(k, row);
+    }
+    if (tiling.last.index) {
+#pragma unroll
+        for (int64_t &step : steps)
+            step = __ldg(tiling.last.index + step);
+    }
+
+    Unit units[BATCH];
+#pragma unroll
+    for (int b = 0; b < BATCH; b++)
+        units[b] = x[starts[b] + steps[b] * tiling.last.stride];
+    out += tile.first_unit + threadIdx.x;
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) {
+        if (b * BLOCK + threadIdx.x < tile.length)
+            out[b * BLOCK] = units[b];
+    }
+}
+
+} // namespace
+
+ad_status ad_cuda_gather(ad_stream *base, ad_gather_job *job)
+{
+    Stream &stream = Stream::of(base);
+    ad_selection from = job->from;
+    int width = widen_selection(from, ad_dtype_width(job->x.dtype), false);
+
+    bool done;
+    AD_TRY(try_transpose(stream, job->x.data, from, width, job->out, &done));
+    if (done)
+        return AD_OK;
+    return with_unit(width, [&](auto unit) {
+        using Unit = decltype(unit);
+        RowTiling<Unit> tiling(from);
+        return launch(stream, gather_units<Unit>, {tiling.tiles()},
+                      static_cast<const Unit *>(job->x.data), DeviceSelection(from), tiling,
+                      static_cast<Unit *>(job->out));
+    });
+}

@@ -1,0 +1,172 @@
+// Array items: choosing their C++ type, and reading and writing them.
+#pragma once
+
+#include "kernels/jobs.h"
+#include "proto/error.h"
+
+#include <cstring>
+#include <type_traits>
+
+namespace arrayd
+{
+
+template <class T>
+constexpr bool is_float = std::is_floating_point_v<T>;
+
+template <class T>
+constexpr T ALL_ONES = static_cast<T>(~T{});
+
+template <class To, class From>
+__host__ __device__ To bit_cast(From from)
+{
+    static_assert(sizeof(To) <= sizeof(From)); // of an ad_scalar, the low bytes are the value
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// Each instantiation costs build time, so kernels take the coarsest of these that serves.
+
+// Calls f with a value of the unsigned type that is `width` bytes wide.
+template <class F>
+ad_status with_width(int width, F f)
+{
+    switch (width) {
+    case 1:
+        return f(uint8_t{});
+    case 2:
+        return f(uint16_t{});
+    case 4:
+        return f(uint32_t{});
+    default:
+        return f(uint64_t{});
+    }
+}
+
+// The same for moving bytes, which may go 16 at a time.
+template <class F>
+ad_status with_unit(int width, F f)
+{
+    return width == sizeof(uint4) ? f(uint4{}) : with_width(width, f);
+}
+
+// Floats are themselves, and integers are unsigned: see Signedness.
+template <class F>
+ad_status with_item(ad_dtype dtype, F f)
+{
+    if (ad_dtype_is_float(dtype))
+        return dtype == AD_FLOAT32 ? f(float{}) : f(double{});
+    return with_width(ad_dtype_width(dtype), f);
+}
+
+// The dtype's own type; bool is uint8_t.
+template <class F>
+ad_status with_dtype(ad_dtype dtype, F f)
+{
+    if (!ad_dtype_is_signed(dtype))
+        return with_item(dtype, f);
+    return with_width(ad_dtype_width(dtype),
+                      [&](auto item) { return f(std::make_signed_t<decltype(item)>{}); });
+}
+
+// Whether integers are signed, as a run-time value.
+struct Signedness {
+    uint64_t sign_bit; // 0 if they are not
+
+    explicit Signedness(ad_dtype dtype)
+        : sign_bit(ad_dtype_is_signed(dtype) ? 1ULL << (8 * ad_dtype_width(dtype) - 1) : 0)
+    {
+    }
+
+    // Extends an item to the unsigned type Wide.
+    template <class Wide, class Item>
+    __device__ Wide extend(Item item) const
+    {
+        if constexpr (sizeof(Item) == sizeof(Wide))
+            return item;
+        auto sign = static_cast<uint32_t>(sign_bit);
+        return static_cast<Wide>(static_cast<uint32_t>(item) ^ sign) - static_cast<Wide>(sign);
+    }
+
+    template <class Item>
+    __device__ double to_double(Item item) const
+    {
+        if constexpr (is_float<Item>) {
+            return item;
+        } else if constexpr (sizeof(Item) < sizeof(uint64_t)) {
+            return static_cast<double>(static_cast<int64_t>(extend<uint64_t>(item)));
+        } else {
+            return sign_bit ? static_cast<double>(static_cast<int64_t>(item))
+                            : static_cast<double>(item);
+        }
+    }
+};
+
+// Reads integers of any dtype as int64, without a branch: it loads the 8-byte word that holds an
+// item, and shifts the rest away. A uint64 past INT64_MAX comes out negative.
+struct Integers {
+    const uint64_t *words;
+    int log_width;
+    bool is_signed;
+
+    explicit Integers(ad_span span)
+        : words(static_cast<const uint64_t *>(span.data)),
+          log_width(__builtin_ctz(ad_dtype_width(span.dtype))),
+          is_signed(ad_dtype_is_signed(span.dtype))
+    {
+    }
+
+    __device__ uint64_t word_of(int64_t i) const { return __ldg(words + (i >> (3 - log_width))); }
+
+    __device__ int64_t extract(uint64_t word, int64_t i) const
+    {
+        int spare_bits = 64 - (8 << log_width);
+        word <<= spare_bits - 8 * ((static_cast<unsigned>(i) << log_width) % 8);
+        return is_signed ? static_cast<int64_t>(word) >> spare_bits : word >> spare_bits;
+    }
+
+    __device__ int64_t operator[](int64_t i) const { return extract(word_of(i), i); }
+};
+
+// Items that move in one access.
+template <class T, int N = AD_ALIGNMENT / sizeof(T)>
+struct alignas(N * sizeof(T)) Pack {
+    static constexpr int SIZE = N;
+    T items[N];
+
+    // Going through a built-in type keeps the compiler from splitting the access.
+    using Bits = std::conditional_t<
+        sizeof items == 16, uint4,
+        std::conditional_t<sizeof items == 8, uint2,
+                           std::conditional_t<sizeof items == 4, uint32_t, uint16_t>>>;
+
+    // `first` is a multiple of N inside the array, whose padding makes up a short last pack.
+    __device__ static Pack load(const T *array, int64_t first)
+    {
+        return bit_cast<Pack>(__ldg(reinterpret_cast<const Bits *>(array + first)));
+    }
+
+    __device__ void store(T *array, int64_t first, int64_t length) const
+    {
+        if (first + N <= length) {
+            *reinterpret_cast<Bits *>(array + first) = bit_cast<Bits>(*this);
+            return;
+        }
+#pragma unroll
+        for (int i = 0; i < N - 1; i++) {
+            if (first + i < length)
+                array[first + i] = items[i];
+        }
+    }
+
+    __device__ T &operator[](int i)
+    {
+        return items[i];
+    }
+    __device__ const T &operator[](int i) const
+    {
+        return items[i];
+    }
+};
+
+} // namespace arrayd

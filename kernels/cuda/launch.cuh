@@ -1,0 +1,102 @@
+// Launching kernels, and the two loops that most small ones are.
+#pragma once
+
+#include "kernels/cuda/stream.cuh"
+
+namespace arrayd
+{
+
+constexpr int WARP = 32;
+constexpr int BLOCK = 256;
+constexpr int BLOCK_WARPS = BLOCK / WARP;
+
+// How many threads a multiprocessor holds, for launch bounds that suit every architecture.
+#if __CUDA_ARCH__ == 750
+constexpr int RESIDENT_THREADS = 1024;
+#else
+constexpr int RESIDENT_THREADS = 1536;
+#endif
+
+// Launch bounds for `wanted` blocks on a multiprocessor, or as many as it can hold.
+constexpr int resident_blocks(int wanted, int threads = BLOCK)
+{
+    return wanted * threads <= RESIDENT_THREADS ? wanted : RESIDENT_THREADS / threads;
+}
+
+struct Grid {
+    int64_t blocks;
+    int threads = BLOCK;
+    size_t shared_bytes = 0;
+};
+
+template <class... Parameters, class... Arguments>
+ad_status launch(Stream &stream, void (*kernel)(Parameters...), Grid grid, Arguments... arguments)
+{
+    if (grid.blocks == 0)
+        return AD_OK;
+    if (grid.blocks > INT32_MAX)
+        return ad_fail(&stream.error, AD_LIMIT, "the array is too large for one kernel launch");
+    if (grid.shared_bytes > 48 << 10) {
+        AD_TRY(
+            stream.check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              stream.device().max_shared_bytes)));
+    }
+    cudaLaunchConfig_t config{};
+    config.gridDim = static_cast<unsigned>(grid.blocks);
+    config.blockDim = grid.threads;
+    config.dynamicSmemBytes = grid.shared_bytes;
+    config.stream = stream.handle;
+    return stream.check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+inline ad_status set_bytes(Stream &stream, void *data, int byte, size_t bytes)
+{
+    return stream.check(cudaMemsetAsync(data, byte, bytes, stream.handle));
+}
+
+inline ad_status copy_bytes(Stream &stream, void *to, const void *from, size_t bytes)
+{
+    return stream.backend->runtime->copy(&stream, to, from, bytes);
+}
+
+template <class Body>
+__global__ void __launch_bounds__(BLOCK) for_each_kernel(int64_t count, Body body)
+{
+    int64_t i = blockIdx.x * int64_t{BLOCK} + threadIdx.x;
+    if (i < count)
+        body(i);
+}
+
+// Runs body(i) for i in 0..count-1.
+template <class Body>
+ad_status for_each(Stream &stream, int64_t count, Body body)
+{
+    return launch(stream, for_each_kernel<Body>, {ad_ceil_div(count, BLOCK)}, count, body);
+}
+
+template <int BATCH, class Load, class Use>
+__global__ void __launch_bounds__(BLOCK) load_then_use_kernel(int64_t count, Load load, Use use)
+{
+    int64_t first = blockIdx.x * int64_t{BLOCK * BATCH} + threadIdx.x;
+    decltype(load(first)) loaded[BATCH];
+    // Clamping, rather than branching, lets all the loads be in flight at once.
+#pragma unroll
+    for (int k = 0; k < BATCH; k++)
+        loaded[k] = load(min(first + k * BLOCK, count - 1));
+#pragma unroll
+    for (int k = 0; k < BATCH; k++) {
+        if (first + k * BLOCK < count)
+            use(first + k * BLOCK, loaded[k]);
+    }
+}
+
+// Runs use(i, load(i)) for i in 0..count-1. Memory is only kept busy by some 32 bytes of loads
+// for each thread, so choose BATCH to make that up.
+template <int BATCH, class Load, class Use>
+ad_status load_then_use(Stream &stream, int64_t count, Load load, Use use)
+{
+    return launch(stream, load_then_use_kernel<BATCH, Load, Use>,
+                  {ad_ceil_div(count, BLOCK * BATCH)}, count, load, use);
+}
+
+} // namespace arrayd

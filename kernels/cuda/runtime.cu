@@ -1,0 +1,219 @@
+// Opens the GPU, and serves its streams and memory.
+#include "kernels/cuda/eval_cache.cuh"
+#include "kernels/cuda/launch.cuh"
+
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+namespace arrayd
+{
+namespace
+{
+
+constexpr int DEFAULT_LIMIT_PERCENT = 90; // of the free memory
+
+Device &device_of(ad_backend *backend)
+{
+    return *static_cast<Device *>(backend);
+}
+
+// The current device belongs to the thread, and any thread may call the back end.
+ad_status enter(ad_backend *backend, ad_error *err)
+{
+    return check_cuda(cudaSetDevice(device_of(backend).ordinal), err);
+}
+
+ad_status allocate_mapped(ad_backend *backend, size_t bytes, void **data, ad_error *err)
+{
+    AD_TRY(enter(backend, err));
+    return check_cuda(cudaHostAlloc(data, bytes, cudaHostAllocMapped), err);
+}
+
+void release_mapped(ad_backend *backend, void *data)
+{
+    cudaSetDevice(device_of(backend).ordinal);
+    cudaFreeHost(data);
+}
+
+ad_status pin(ad_backend *backend, void *data, size_t bytes, ad_error *err)
+{
+    AD_TRY(enter(backend, err));
+    return check_cuda(cudaHostRegister(data, bytes, cudaHostRegisterDefault), err);
+}
+
+void unpin(ad_backend *backend, void *data)
+{
+    cudaSetDevice(device_of(backend).ordinal);
+    cudaHostUnregister(data);
+}
+
+ad_status allocate(ad_stream *base, size_t bytes, void **data)
+{
+    Stream &stream = Stream::of(base);
+    cudaMemPool_t pool = stream.device().pool;
+    size_t padded = ad_ceil_div(bytes, AD_ALIGNMENT) * AD_ALIGNMENT;
+    cudaError_t code = cudaMallocFromPoolAsync(data, padded, pool, stream.handle);
+    if (code == cudaErrorMemoryAllocation) {
+        // Memory that other streams are still releasing, or that the pool keeps, may be enough.
+        ad_stream_stalling(base);
+        AD_TRY(stream.check(cudaDeviceSynchronize()));
+        AD_TRY(stream.check(cudaMemPoolTrimTo(pool, 0)));
+        code = cudaMallocFromPoolAsync(data, padded, pool, stream.handle);
+    }
+    if (code != cudaErrorMemoryAllocation)
+        return stream.check(code);
+
+    size_t available = 0, total;
+    cudaGetLastError();
+    cudaMemGetInfo(&available, &total);
+    return ad_fail(&stream.error, AD_OUT_OF_MEMORY,
+                   "the GPU has no room for %zu bytes [needed=%zu available=%zu]", bytes, bytes,
+                   available);
+}
+
+void release(ad_stream *stream, void *data, size_t)
+{
+    cudaFreeAsync(data, Stream::of(stream).handle); // a failure is sticky, so wait reports it
+}
+
+ad_status copy(ad_stream *base, void *to, const void *from, size_t bytes)
+{
+    Stream &stream = Stream::of(base);
+    if (bytes == 0)
+        return AD_OK;
+    return stream.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle));
+}
+
+ad_status wait(ad_stream *stream)
+{
+    return Stream::of(stream).wait();
+}
+
+void close_stream(ad_stream *base)
+{
+    Stream *stream = &Stream::of(base);
+    stream->destroy();
+    delete stream;
+}
+
+ad_status open_stream(ad_backend *backend, ad_stream **opened, ad_error *err)
+{
+    AD_TRY(enter(backend, err));
+    auto *stream = new (std::nothrow) Stream{};
+    if (!stream)
+        return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory for a stream");
+    stream->backend = backend;
+    if (stream->create() != AD_OK) {
+        *err = stream->error;
+        close_stream(stream);
+        return err->code;
+    }
+    *opened = stream;
+    return AD_OK;
+}
+
+void close_device(ad_backend *backend)
+{
+    Device *device = &device_of(backend);
+    if (device->eval_cache)
+        close_eval_cache(device->eval_cache);
+    if (device->pool)
+        cudaMemPoolDestroy(device->pool);
+    delete device;
+}
+
+const ad_runtime RUNTIME = {close_device, open_stream,     close_stream,   wait, allocate, release,
+                            copy,         allocate_mapped, release_mapped, pin,  unpin};
+
+const ad_kernels KERNELS = {
+#define KERNEL(name) ad_cuda_##name,
+#include "kernels/kernels.def"
+};
+
+__global__ void probe() {}
+
+ad_status select_device(int ordinal, ad_error *err)
+{
+    // A kernel that loads lazily can stall every stream in the middle of serving.
+    setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+
+    int count = 0, driver = 0;
+    cudaError_t code = cudaGetDeviceCount(&count);
+    if (code != cudaSuccess && cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
+        return ad_fail(err, AD_UNAVAILABLE, "no NVIDIA driver is installed");
+    AD_TRY(check_cuda(code, err));
+    if (ordinal < 0 || ordinal >= count)
+        return ad_fail(err, AD_UNAVAILABLE, "there is no GPU %d; CUDA sees %d", ordinal, count);
+    return check_cuda(cudaSetDevice(ordinal), err);
+}
+
+ad_status describe(Device &device, ad_error *err)
+{
+    cudaDeviceProp properties;
+    AD_TRY(check_cuda(cudaGetDeviceProperties(&properties, device.ordinal), err));
+    snprintf(device.device, sizeof device.device, "%s", properties.name);
+    device.capability = 10 * properties.major + properties.minor;
+    device.multiprocessors = properties.multiProcessorCount;
+    device.max_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
+
+    cudaFuncAttributes attributes;
+    if (cudaFuncGetAttributes(&attributes, probe) != cudaSuccess) {
+        return ad_fail(err, AD_UNAVAILABLE,
+                       "this build has no code for the %s; set CMAKE_CUDA_ARCHITECTURES=%d",
+                       properties.name, device.capability);
+    }
+
+    size_t available, total;
+    AD_TRY(check_cuda(cudaMemGetInfo(&available, &total), err));
+    device.default_memory_limit = available / 100 * DEFAULT_LIMIT_PERCENT;
+    return AD_OK;
+}
+
+ad_status create_pool(Device &device, ad_error *err)
+{
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, device.ordinal};
+    AD_TRY(check_cuda(cudaMemPoolCreate(&device.pool, &properties), err));
+
+    // Keep what is released, and never make one stream wait for another's memory.
+    uint64_t keep = UINT64_MAX;
+    int may_wait = 0;
+    AD_TRY(check_cuda(cudaMemPoolSetAttribute(device.pool, cudaMemPoolAttrReleaseThreshold, &keep),
+                      err));
+    return check_cuda(
+        cudaMemPoolSetAttribute(device.pool, cudaMemPoolReuseAllowInternalDependencies, &may_wait),
+        err);
+}
+
+ad_status set_up(Device &device, const ad_backend_options &options, ad_error *err)
+{
+    device.name = "cuda";
+    device.runtime = &RUNTIME;
+    device.kernels = &KERNELS;
+    device.ordinal = options.device;
+    AD_TRY(select_device(device.ordinal, err));
+    AD_TRY(describe(device, err));
+    AD_TRY(create_pool(device, err));
+    device.eval_cache = open_eval_cache(device, options.cache_dir);
+    if (!device.eval_cache)
+        return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory for compiled expressions");
+    return AD_OK;
+}
+
+} // namespace
+} // namespace arrayd
+
+ad_status ad_cuda_open(const ad_backend_options *options, ad_backend **backend, ad_error *err)
+{
+    auto *device = new (std::nothrow) arrayd::Device{};
+    if (!device)
+        return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory for the back end");
+    ad_status status = arrayd::set_up(*device, *options, err);
+    if (status == AD_OK)
+        *backend = device;
+    else
+        arrayd::close_device(device);
+    return status;
+}
