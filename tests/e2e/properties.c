@@ -1,0 +1,262 @@
+/* Sends the same random requests to two daemons, and compares the answers: CUDA's with the CPU's,
+ * and, bit for bit, those of the CPU on one thread and on several. */
+#include "e2e/trial.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CUDA_TRIALS_PER_WEIGHT = 24,
+    THREAD_TRIALS_PER_WEIGHT = 4,
+    LARGEST_INLINE = 300000, /* items */
+};
+
+static test_daemon reference, tested;
+
+/* How a trial's arrays travel. */
+typedef struct {
+    bool named_inputs, named_outputs;
+    bool in_place;   /* the result takes the name of the first input */
+    unsigned wanted; /* a bit for each output */
+} route;
+
+typedef struct {
+    arrayd_status status;
+    char error[512];
+    arrayd_array arrays[MOST_OUTPUTS];
+    bool owned;
+} outcome;
+
+static int output_count(const trial *t)
+{
+    return t->outputs ? t->output_count : 1;
+}
+
+static route any_route(trial *t)
+{
+    bool large = t->largest > LARGEST_INLINE;
+    route r = {.named_inputs = large || chance(t, 0.6), .wanted = ~0U};
+    r.named_outputs = large || chance(t, 0.5);
+    r.in_place = r.named_inputs && r.named_outputs && !t->outputs && chance(t, 0.4);
+    if (r.named_outputs && t->outputs && chance(t, 0.5))
+        r.wanted = between(t, 1, (1 << t->output_count) - 1);
+    return r;
+}
+
+static const char *output_name(const trial *t, route r, int output)
+{
+    return t->outputs ? t->outputs[output] : r.in_place ? "in0" : "result";
+}
+
+typedef enum { AS_PLACEHOLDERS, AS_NAMES, AS_TYPES } array_style;
+
+static void print_request(FILE *out, const trial *t, route r, array_style style)
+{
+    const char *rest = t->request;
+    for (int i = 0; i < t->array_count && style != AS_PLACEHOLDERS; i++) {
+        const char *placeholder = strstr(rest, "%p");
+        fprintf(out, "%.*s", (int)(placeholder - rest), rest);
+        if (style == AS_NAMES)
+            fprintf(out, "in%d", i);
+        else
+            print_type(out, &t->arrays[i]);
+        rest = placeholder + 2;
+    }
+    fputs(rest, out);
+    if (!r.named_outputs)
+        return;
+    fputs(t->outputs ? " out={" : " out=", out);
+    for (int i = 0; i < output_count(t); i++) {
+        if (r.wanted >> i & 1)
+            fprintf(out, "%s ", output_name(t, r, i));
+    }
+    fputs(t->outputs ? "}" : "", out);
+}
+
+static void upload(arrayd_client *client, const trial *t)
+{
+    for (int i = 0; i < t->array_count; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "in%d", i);
+        assert_ok(client, arrayd_put(client, name, t->arrays[i]));
+    }
+}
+
+/* Inline arrays last until the client's next reply. */
+static outcome run(arrayd_client *client, const trial *t, route r)
+{
+    char request[2 * sizeof t->request] = "";
+    FILE *out = fmemopen(request, sizeof request - 1, "w");
+    print_request(out, t, r, r.named_inputs ? AS_NAMES : AS_PLACEHOLDERS);
+    fclose(out);
+
+    const arrayd_array *a = t->arrays;
+    const arrayd_value *reply;
+    outcome o = {.owned = r.named_outputs};
+    send_text(client, request, a, a + 1, a + 2, a + 3, a + 4, a + 5, a + 6, a + 7);
+    o.status = arrayd_wait(client, &reply);
+    snprintf(o.error, sizeof o.error, "%s", o.status ? arrayd_error(client) : "ok");
+    for (int i = 0; i < output_count(t) && o.status == ARRAYD_OK; i++) {
+        if (!r.named_outputs)
+            ck_assert(arrayd_as_array(t->outputs ? arrayd_field(reply, t->outputs[i]) : reply,
+                                      &o.arrays[i]));
+        else if (r.wanted >> i & 1)
+            assert_ok(client, arrayd_get(client, output_name(t, r, i), &o.arrays[i]));
+    }
+    return o;
+}
+
+static void outcome_free(outcome *o)
+{
+    for (int i = 0; i < MOST_OUTPUTS && o->owned; i++)
+        arrayd_array_free(&o->arrays[i]);
+}
+
+static bool alike(const arrayd_array *a, const arrayd_array *b, int64_t i, likeness needed)
+{
+    size_t width = arrayd_dtype_size(a->dtype);
+    if (memcmp((const char *)a->data + i * width, (const char *)b->data + i * width, width) == 0)
+        return true;
+    if (a->dtype < ARRAYD_FLOAT32)
+        return false;
+    double x = arrayd_array_float(a, i), y = arrayd_array_float(b, i);
+    double tolerance = a->dtype == ARRAYD_FLOAT32 ? 1e-5 : 1e-10;
+    return (isnan(x) && isnan(y)) || (needed != SAME_BITS && x == y) ||
+           (needed == CLOSE_VALUES && isfinite(y) && fabs(x - y) <= tolerance * fabs(y));
+}
+
+/* Says how they differ, if they do. */
+static bool arrays_differ(FILE *why, const arrayd_array *got, const arrayd_array *expected,
+                          likeness needed)
+{
+    if (got->dtype != expected->dtype || got->rank != expected->rank ||
+        memcmp(got->shape, expected->shape, got->rank * sizeof *got->shape) != 0) {
+        print_type(why, got);
+        fputs(" instead of ", why);
+        print_type(why, expected);
+        return true;
+    }
+    int64_t length = arrayd_array_length(got), wrong = 0, first = 0;
+    if (length == 0 || memcmp(got->data, expected->data, arrayd_array_bytes(got)) == 0)
+        return false;
+    for (int64_t i = length - 1; i >= 0; i--) {
+        if (!alike(got, expected, i, needed)) {
+            wrong++;
+            first = i;
+        }
+    }
+    if (wrong == 0)
+        return false;
+    fprintf(why, "%" PRId64 " of %" PRId64 " wrong; at %" PRId64 ": ", wrong, length, first);
+    print_item(why, got, first);
+    fputs(" instead of ", why);
+    print_item(why, expected, first);
+    return true;
+}
+
+static bool outcomes_differ(FILE *why, const trial *t, route r, const outcome *got,
+                            const outcome *expected)
+{
+    if (strcmp(got->error, expected->error) != 0) {
+        fprintf(why, "\"%s\" instead of \"%s\"", got->error, expected->error);
+        return true;
+    }
+    for (int i = 0; i < output_count(t) && got->status == ARRAYD_OK; i++) {
+        if ((r.wanted >> i & 1) &&
+            arrays_differ(why, &got->arrays[i], &expected->arrays[i], t->likeness)) {
+            fprintf(why, ", in %s", output_name(t, r, i));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void compare(const trial *t, route r, int number, const outcome *got,
+                    const outcome *expected, const char *call)
+{
+    char report[3000] = "";
+    FILE *why = fmemopen(report, sizeof report - 1, "w");
+    fprintf(why, "seed %" PRIu64 ", trial %d, %s:\n  ", test_seed(), number, call);
+    print_request(why, t, r, AS_TYPES);
+    fputs("\n  ", why);
+    bool differ = outcomes_differ(why, t, r, got, expected);
+    fclose(why);
+    ck_assert_msg(!differ, "%s", report);
+}
+
+/* Returns whether the request succeeded. */
+static bool try_one(arrayd_client *trusted, arrayd_client *doubted, const operation *op, int number)
+{
+    trial t = trial_start(op->name, number);
+    op->make(&t);
+    if (strcmp(reference.backend, tested.backend) == 0)
+        t.likeness = SAME_BITS;
+    route r = any_route(&t);
+    if (r.named_inputs) {
+        upload(trusted, &t);
+        upload(doubted, &t);
+    }
+    outcome expected = run(trusted, &t, r);
+    /* A second call meets whatever the first left cached with the inputs. */
+    for (int call = 0; call < (r.named_inputs && !r.in_place ? 2 : 1); call++) {
+        outcome got = run(doubted, &t, r);
+        compare(&t, r, number, &got, &expected, call ? "second call" : "first call");
+        outcome_free(&got);
+    }
+    outcome_free(&expected);
+    trial_free(&t);
+    return expected.status == ARRAYD_OK;
+}
+
+START_TEST(answers_agree)
+{
+    const operation *op = &operations[_i];
+    int per_weight =
+        strcmp(tested.backend, "cuda") == 0 ? CUDA_TRIALS_PER_WEIGHT : THREAD_TRIALS_PER_WEIGHT;
+    int trials = (int)fmax(op->weight * per_weight * test_scale(), 8), succeeded = 0;
+    arrayd_client *trusted = daemon_connect(&reference), *doubted = daemon_connect(&tested);
+    for (int number = 0; number < trials; number++)
+        succeeded += try_one(trusted, doubted, op, number);
+    ck_assert_msg(succeeded >= trials / 8, "only %d of %d %s requests were valid", succeeded,
+                  trials, op->name);
+    arrayd_close(trusted);
+    arrayd_close(doubted);
+}
+END_TEST
+
+static void start_cpu_pair(void)
+{
+    daemon_start(&reference, (daemon_options){.flags = (const char *[]){"--threads", "1", NULL}});
+    daemon_start(&tested, (daemon_options){.flags = (const char *[]){"--threads", "5", NULL}});
+}
+
+static void start_cpu_and_cuda(void)
+{
+    daemon_start(&reference, (daemon_options){.backend = "cpu"});
+    daemon_start(&tested, (daemon_options){.backend = "cuda"});
+}
+
+static void stop_both(void)
+{
+    daemon_stop(&tested);
+    daemon_stop(&reference);
+}
+
+TEST_SUITE(properties_threads)
+{
+    tcase_add_unchecked_fixture(tests, start_cpu_pair, stop_both);
+    tcase_add_loop_test(tests, answers_agree, 0, OPERATION_COUNT);
+}
+
+TEST_SUITE(properties_cuda)
+{
+    const char *missing = gpu_missing();
+    if (missing) {
+        skip_tests(OPERATION_COUNT, "properties_cuda", missing);
+        return;
+    }
+    tcase_add_unchecked_fixture(tests, start_cpu_and_cuda, stop_both);
+    tcase_add_loop_test(tests, answers_agree, 0, OPERATION_COUNT);
+}
