@@ -1,0 +1,181 @@
+#include "cli/bench/lane.h"
+
+#include "cli/progress.h"
+#include "cli/session.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum { LONGEST_SLEEP_NS = AD_NS_PER_SECOND / 20, NS_PER_MS = 1000 * 1000 };
+
+atomic_bool ad_interrupted;
+
+static void note_interrupt(int signal_number)
+{
+    (void)signal_number;
+    ad_interrupted = true;
+}
+
+void ad_catch_interrupts(void)
+{
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+void ad_lane_open(ad_lane *lane, int capacity)
+{
+    *lane = (ad_lane){.client = ad_connect(), .capacity = capacity};
+    lane->flights = ad_allocate(capacity, sizeof *lane->flights);
+}
+
+void ad_lane_close(ad_lane *lane)
+{
+    arrayd_close(lane->client);
+    free(lane->flights);
+    *lane = (ad_lane){0};
+}
+
+static ad_flight land(ad_pump *pump, ad_lane *lane, const arrayd_value *reply)
+{
+    ad_flight flight = lane->flights[lane->oldest];
+    lane->oldest = lane->oldest + 1 == lane->capacity ? 0 : lane->oldest + 1;
+    lane->in_flight--;
+    pump->in_flight--;
+    if (pump->landed)
+        pump->landed(flight.context, reply, pump->tally);
+    return flight;
+}
+
+static void break_lane(ad_pump *pump, ad_lane *lane, arrayd_status code, const char *message)
+{
+    ad_tally_fail(pump->tally, code, lane->in_flight, message);
+    while (lane->in_flight > 0)
+        land(pump, lane, NULL);
+    lane->broken = true;
+    lane->unflushed = lane->may_have_replies = false;
+}
+
+void ad_pump_queued(ad_pump *pump, ad_lane *lane, arrayd_status status, ad_flight flight)
+{
+    if (status != ARRAYD_OK) {
+        ad_tally_fail(pump->tally, status, 1, arrayd_error(lane->client));
+        if (pump->landed)
+            pump->landed(flight.context, NULL, pump->tally);
+        /* Replies that came before the connection was lost are still to be taken. */
+        lane->broken |= status >= ARRAYD_DISCONNECTED;
+        lane->may_have_replies = lane->in_flight > 0;
+        return;
+    }
+    if (lane->in_flight == 0)
+        lane->heard = 0;
+    int place = lane->oldest + lane->in_flight++;
+    lane->flights[place < lane->capacity ? place : place - lane->capacity] = flight;
+    pump->in_flight++;
+    lane->unflushed = true;
+}
+
+/* Takes at most half of what is in flight, so that the daemon has work while more is sent. */
+static bool take_replies(ad_pump *pump, ad_lane *lane)
+{
+    int taken = 0;
+    for (int most = (lane->in_flight + 1) / 2; taken < most; taken++) {
+        const arrayd_value *reply;
+        arrayd_status status = arrayd_try_receive(lane->client, &reply);
+        if (status == ARRAYD_AGAIN) {
+            lane->may_have_replies = false;
+            return taken > 0;
+        }
+        if (status >= ARRAYD_DISCONNECTED) {
+            break_lane(pump, lane, status, arrayd_error(lane->client));
+            return true;
+        }
+        lane->heard = ad_now();
+        ad_flight flight = land(pump, lane, reply);
+        if (status != ARRAYD_OK) {
+            ad_tally_fail(pump->tally, status, 1, arrayd_error(lane->client));
+            continue;
+        }
+        pump->tally->answered++;
+        pump->tally->bytes += flight.bytes;
+        ad_latencies_add(&pump->tally->latency, lane->heard - flight.due, 1);
+    }
+    lane->may_have_replies = lane->in_flight > 0;
+    return taken > 0;
+}
+
+/* Flushes, and takes the replies that are known of. */
+static bool serve_lanes(ad_pump *pump)
+{
+    bool took = false;
+    for (int i = 0; i < pump->lane_count; i++) {
+        ad_lane *lane = pump->lanes[i];
+        if (lane->unflushed) {
+            arrayd_status status = arrayd_try_flush(lane->client);
+            lane->unflushed = status == ARRAYD_AGAIN;
+            lane->may_have_replies |= status != ARRAYD_OK;
+        }
+        if (lane->may_have_replies)
+            took |= take_replies(pump, lane);
+    }
+    return took;
+}
+
+static void poll_lanes(ad_pump *pump, int64_t nanoseconds)
+{
+    /* To try one socket is a system call less than to ask about it first. */
+    if (pump->lane_count == 1 && nanoseconds == 0) {
+        pump->lanes[0]->may_have_replies = true;
+        return;
+    }
+    for (int i = 0; i < pump->lane_count; i++) {
+        const ad_lane *lane = pump->lanes[i];
+        pump->watched[i] =
+            (struct pollfd){.fd = lane->in_flight > 0 ? arrayd_descriptor(lane->client) : -1,
+                            .events = lane->unflushed ? POLLIN | POLLOUT : POLLIN};
+    }
+    if (ppoll(pump->watched, pump->lane_count, &(struct timespec){0, nanoseconds}, NULL) <= 0)
+        return;
+    for (int i = 0; i < pump->lane_count; i++)
+        pump->lanes[i]->may_have_replies |= pump->watched[i].revents != 0;
+}
+
+static void time_out_lanes(ad_pump *pump, int64_t now)
+{
+    for (int i = 0; i < pump->lane_count; i++) {
+        ad_lane *lane = pump->lanes[i];
+        if (lane->heard == 0)
+            lane->heard = now;
+        if (lane->in_flight > 0 && now - lane->heard > (int64_t)ad_cli.timeout_ms * NS_PER_MS)
+            break_lane(pump, lane, ARRAYD_TIMEOUT, "timeout: no reply came within --timeout");
+    }
+}
+
+void ad_pump_turn(ad_pump *pump, int64_t deadline)
+{
+    if (serve_lanes(pump))
+        return;
+    int64_t start = ad_now(), now = start, end = ad_min(deadline, start + LONGEST_SLEEP_NS);
+    do {
+        /* It polls just after sending, for a quick reply, and just before the next is due. */
+        bool spins = pump->in_flight > 0 && now - start < pump->spin_ns;
+        poll_lanes(pump, spins ? 0 : ad_max(ad_min(end, deadline - pump->spin_ns) - now, 0));
+        if (serve_lanes(pump))
+            break;
+        now = ad_now();
+    } while (now < end);
+    if (ad_cli.timeout_ms > 0)
+        time_out_lanes(pump, now);
+}
+
+void ad_pump_abandon(ad_pump *pump)
+{
+    int64_t now = ad_now();
+    for (int i = 0; i < pump->lane_count; i++) {
+        ad_lane *lane = pump->lanes[i];
+        lane->broken |= lane->in_flight > 0;
+        pump->tally->unfinished += lane->in_flight;
+        while (lane->in_flight > 0)
+            ad_latencies_add(&pump->tally->latency, now - land(pump, lane, NULL).due, 1);
+    }
+}

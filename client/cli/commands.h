@@ -1,0 +1,15 @@
+/* What arrayctl can be told to do. Each command gives an exit status. */
+#pragma once
+
+#include "cli/options.h"
+#include "proto/ops.h"
+
+int ad_run_operation(const ad_op_spec *op, ad_words words);
+
+int ad_run_put(ad_words words);
+int ad_run_get(ad_words words);
+int ad_run_ls(ad_words words);
+int ad_run_rm(ad_words words);
+int ad_run_ops(ad_words words);
+
+void ad_print_rm_options(void);

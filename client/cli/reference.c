@@ -1,0 +1,10 @@
+/* Writes docs/operations.md to standard output. */
+#include "cli/help.h"
+
+#include <stdio.h>
+
+int main(void)
+{
+    ad_print_reference();
+    return fflush(stdout) != 0;
+}
