@@ -162,7 +162,8 @@ static bool write_file(int fd, const char *key, ad_blob value)
     char *file = malloc(size + sizeof(trailer));
     if (!file)
         return false;
-    memcpy(mempcpy(file, value.data, value.size), key, key_size);
+    memcpy(file, value.data, value.size);
+    memcpy(file + value.size, key, key_size + 1); /* the trailer overwrites the NUL */
     memcpy(file + size, &(trailer){value.size, ad_hash_bytes(file, size)}, sizeof(trailer));
     size += sizeof(trailer);
     bool written = write(fd, file, size) == (ssize_t)size;

@@ -130,7 +130,7 @@ ad_status ad_expression_parse(const char *text, size_t length, const ad_variable
     }
 
     /* One block, sized for the worst text of this length and mostly never touched. */
-    int capacity = (int)ad_min(AD_MAX_NODES, 2 * AD_NODES_PER_OPERATION + 8 * (int64_t)length);
+    int capacity = (int)ad_min(AD_MAX_NODES, AD_NODES_PER_OPERATION + 8 * ((int64_t)length + 1));
     ad_node *nodes = malloc(capacity * sizeof(ad_node) + (length + 1) * sizeof(ad_token) +
                             length / 2 * sizeof(ad_binding));
     if (!nodes)

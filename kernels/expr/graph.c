@@ -63,7 +63,7 @@ static ad_node_id apply(ad_graph *graph, ad_action action, ad_node_id a, ad_node
     assert(ad_loops[action][operand]);
 
     ad_origin origin = AD_ORIGIN_TEXT;
-    for (int i = 0; i < info->arity; i++) {
+    for (int i = 0; i < ad_min(info->arity, AD_COUNT(step.args)); i++) {
         const ad_node *node = &graph->nodes[step.args[i]];
         if (node->step.action != AD_DO_NUMBER)
             return ad_graph_add(graph, step);

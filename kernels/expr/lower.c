@@ -13,7 +13,7 @@ typedef struct {
     const ad_expression *expression;
     ad_eval_job *job;
     ad_error *err;
-    uint16_t step_of[AD_MAX_NODES];       /* by node; or UNUSED, or NEEDED before it is laid out */
+    uint16_t *step_of;                    /* by node; or UNUSED, or NEEDED before it is laid out */
     const ad_variable *of[AD_MAX_INPUTS]; /* by input */
 } lowering;
 
@@ -131,7 +131,7 @@ static void add_axis(lowering *l, ad_step *const *loads, int count, int axis)
     }
 }
 
-static void lay_out_axes(lowering *l)
+static ad_status lay_out_axes(lowering *l)
 {
     ad_step *loads[AD_MAX_INPUTS];
     int count = 0;
@@ -144,6 +144,10 @@ static void lay_out_axes(lowering *l)
         if (result->dims[axis] != 1)
             add_axis(l, loads, count, axis);
     }
+    int strides = count * l->job->rank;
+    l->job->cost += strides;
+    return strides > AD_MAX_STRIDES ? too_large(l, "axes of broadcast arrays", AD_MAX_STRIDES)
+                                    : AD_OK;
 }
 
 static ad_status add_endings(lowering *l, void *const *outputs)
@@ -177,16 +181,13 @@ ad_status ad_expression_job(const ad_expression *expression, void *const *output
     if (job->length == 0)
         return AD_OK;
 
-    lowering l; /* too large to clear for every request */
-    l.expression = expression;
-    l.job = job;
-    l.err = err;
+    uint16_t step_of[AD_MAX_NODES];
+    lowering l = {.expression = expression, .job = job, .err = err, .step_of = step_of};
     mark_needed(&l, outputs);
     for (ad_node_id id = 0; id < expression->graph.count; id++) {
         if (l.step_of[id] == NEEDED)
             AD_TRY(add_node(&l, id));
     }
     AD_TRY(add_endings(&l, outputs));
-    lay_out_axes(&l);
-    return AD_OK;
+    return lay_out_axes(&l);
 }

@@ -10,6 +10,7 @@ enum {
     AD_MAX_STEPS = 4096,
     AD_MAX_COST = 4096, /* keeps a compile to seconds */
     AD_MAX_INPUTS = 256,
+    AD_MAX_STRIDES = 128, /* of all the inputs that are broadcast; they too are slow to compile */
     AD_MAX_NUMBERS = 1024,
     AD_MAX_RESULTS = 64,
 };

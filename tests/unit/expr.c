@@ -206,6 +206,27 @@ START_TEST(merges_axes)
 }
 END_TEST
 
+START_TEST(bounds_broadcasting)
+{
+    enum { RANK = AD_MAX_RANK, MOST = AD_MAX_STRIDES / RANK };
+    static const char text[] = "a+b+c+d+e+f+g+h+i+j+k+l+m+n+o+p+q";
+    ad_variable variables[MOST + 1];
+    for (size_t i = 0; i <= MOST; i++) {
+        variables[i] = (ad_variable){&text[2 * i], 1, AD_INT8, .shape = {RANK}};
+        for (size_t axis = 0; axis < RANK; axis++)
+            variables[i].shape.dims[axis] = (i + axis) % 2 ? 2 : 1;
+    }
+    size_t count = MOST + _i;
+    ad_expression expression;
+    ad_error err;
+    static ad_eval_job job;
+    ck_assert(!ad_expression_parse(text, 2 * count - 1, variables, count, &expression, &err));
+    ad_status status = ad_expression_job(&expression, (void *[]){&job}, &job, &err);
+    ck_assert_int_eq(status, _i ? AD_LIMIT : AD_OK);
+    ad_expression_free(&expression);
+}
+END_TEST
+
 TEST_SUITE(expr)
 {
     tcase_add_loop_test(tests, gives_numpy_dtypes, 0, AD_COUNT(typed));
@@ -215,4 +236,5 @@ TEST_SUITE(expr)
     tcase_add_test(tests, does_nothing_twice);
     tcase_add_test(tests, only_checks_an_output_that_is_left_out);
     tcase_add_test(tests, merges_axes);
+    tcase_add_loop_test(tests, bounds_broadcasting, 0, 2);
 }

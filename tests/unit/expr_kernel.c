@@ -52,7 +52,7 @@ START_TEST(light_kernels_take_wide_packs)
     ad_kernel_plan_of(job_of("f32 > k"), &plan);
     ck_assert_int_eq(plan.pack, 4);
     ad_kernel_plan_of(job_of("tan(sinh(f64 ** f64)) // cos(f64)"), &plan);
-    ck_assert_int_eq(plan.pack * plan.packs, 1);
+    ck_assert(plan.pack == 1 && plan.packs == 1);
 }
 END_TEST
 
