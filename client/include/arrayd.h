@@ -137,7 +137,7 @@ bool arrayd_error_key(const arrayd_client *client, const char *key, int64_t *val
  * A value is a number, true, false, nil, a word, 'quoted text', a [list] or a {map}. Commas are
  * optional, and in a map `a` is short for `a=a`. The compiler checks the placeholders:
  *
- *     %s        text, or nil for NULL; it may also be a part of a word or a key
+ *     %s        text; it may also be a part of a word or a key
  *     %d %u     an integer, with l, ll or z as in printf; likewise
  *     %g %f     a double
  *     %c        a bool

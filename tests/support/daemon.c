@@ -173,7 +173,8 @@ const char *gpu_missing(void)
         if (usable)
             terminate(&daemon);
         char *log = daemon_log(&daemon);
-        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(log, "\n"), log);
+        const char *line = strstr(log, "error ") ? strstr(log, "error ") + strlen("error ") : log;
+        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(line, "\n"), line);
         free(log);
     }
     return usable ? NULL : cause[0] ? cause : "the daemon does not start with --backend cuda";
