@@ -1,0 +1,24 @@
+# Sourced by the other scripts: goes to the repository's root, and builds.
+#
+#   ARRAYD_BUILD_DIR     the build folder; "build" by default
+#   ARRAYD_CMAKE_FLAGS   more flags for CMake, such as -DARRAYD_CUDA=OFF
+# shellcheck shell=bash
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+build_dir=${ARRAYD_BUILD_DIR:-build}
+
+configure() {
+  scripts/install-deps
+  local flags
+  read -ra flags <<<"${ARRAYD_CMAKE_FLAGS:-}"
+  # A folder that is configured already keeps its generator.
+  if command -v ninja >/dev/null; then
+    export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
+  fi
+  cmake -B "$build_dir" "${flags[@]}"
+}
+
+# build [TARGET...]
+build() {
+  cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target} "$@"
+}
