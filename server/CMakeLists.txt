@@ -4,6 +4,5 @@ add_subdirectory(store)
 add_subdirectory(execution)
 add_subdirectory(net)
 
-add_executable(arrayd_daemon main.c)
-set_target_properties(arrayd_daemon PROPERTIES OUTPUT_NAME arrayd)
-target_link_libraries(arrayd_daemon PRIVATE arrayd_config arrayd_net)
+add_executable(arrayd main.c)
+target_link_libraries(arrayd PRIVATE arrayd_config arrayd_net)

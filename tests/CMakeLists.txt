@@ -30,3 +30,10 @@ endforeach()
 target_link_libraries(unit_tests PRIVATE arrayd_cli)
 target_compile_definitions(e2e_tests PRIVATE ARRAYD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests operations_doc)
+
+# The daemon's own tests speak the protocol without the library.
+foreach(program unit_tests e2e_tests)
+  target_sources(${program} PRIVATE support/wire.c)
+  target_link_libraries(${program} PRIVATE deps::jsonc)
+endforeach()
+target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_execution)
