@@ -10,7 +10,7 @@ enum {
     LONG_COPY = 1 << 20,
     KEPT_REPLY_BUFFER = 64 << 10,
     FULL_WIRE_BYTES = 1 << 20,
-    /* About a millisecond of work, which bounds both what is held and how late a reply is. */
+    /* Arrays that take a millisecond or so to read; beside that, one more wait costs nothing. */
     FULL_HOST_MEBIBYTES = 16,
     FULL_DEVICE_MEBIBYTES = 4096,
 };
@@ -102,8 +102,10 @@ void ad_batch_retire(ad_batch *batch, ad_storage *storage)
 {
     if (!storage)
         return;
-    batch->array_bytes += storage->bytes;
     int at = find_hold(batch, storage);
+    /* On the host, an array that is used again is work that the earlier replies wait behind. */
+    if (at < 0 || batch->backend->host_memory)
+        batch->array_bytes += storage->bytes;
     if (at >= 0) {
         ad_storage_release(storage, batch->stream);
         batch->holds[at] = batch->holds[--batch->hold_count];

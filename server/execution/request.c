@@ -39,7 +39,7 @@ typedef struct {
     msgpack_object_array params;
     const ad_op_spec *op;
     int descriptor;
-    bool final; /* its effect is visible to others, so its reply cannot be taken back */
+    bool final; /* it has waited and changed a shared name, so its reply cannot be taken back */
 } message;
 
 bool ad_op_is_instant(const ad_op_spec *op)
@@ -112,21 +112,28 @@ static ad_status perform(ad_request *request, const message *received, ad_args *
     return ad_request_commit(request);
 }
 
+static void release_now(ad_batch *batch, ad_storage *storage)
+{
+    ad_storage_release(storage, batch->stream);
+}
+
 /* The targets hold the arrays that were replaced, or else those that were never bound. */
-static void let_go(ad_request *request)
+static void let_go(ad_request *request, bool work_is_complete)
 {
     ad_batch *batch = request->batch;
     ad_claim *claim = &request->claim;
     if (request->in_place && !request->committed)
         ad_batch_wait(batch); /* its readers must not overtake a write that was launched */
-    ad_claim_end(claim);
 
+    void (*drop)(ad_batch *, ad_storage *) = work_is_complete ? release_now : ad_batch_retire;
     for (const ad_reading *reading = claim->readings; reading; reading = reading->next)
-        ad_batch_retire(batch, reading->array->storage);
+        drop(batch, reading->array->storage);
     for (size_t i = 0; i < claim->target_count; i++)
-        ad_batch_retire(batch, claim->targets[i].array.storage);
+        drop(batch, claim->targets[i].array.storage);
     for (const ad_link *link = request->temporaries; link; link = link->next)
-        ad_batch_retire(batch, link->item);
+        drop(batch, link->item);
+    /* Only now, or the next writer would find these references and make a copy. */
+    ad_claim_end(claim);
     if (batch->stream)
         ad_scratch_reset(batch->stream);
 }
@@ -146,7 +153,7 @@ static ad_status attempt(ad_batch *batch, ad_client *client, message *received)
     if (status != AD_OK)
         ad_batch_discard_reply(batch);
     received->final = request.committed && ad_claim_publishes(&request.claim);
-    let_go(&request);
+    let_go(&request, received->final);
     return status;
 }
 

@@ -151,6 +151,18 @@ START_TEST(updates_and_rebinds_take_turns_in_order)
 }
 END_TEST
 
+START_TEST(writers_that_take_turns_make_no_copy)
+{
+    start_slow_update();
+    wire_queue(b, "write", "{'x': '/x', 'start': 1, 'value': [2]}");
+    send_and_see_it_wait(b);
+    sem_post(&lazy.released);
+    wire_next(b);
+    ck_assert_str_eq(wire_items(b, "/x"), "[1,2]");
+    ck_assert_int_eq(lazy.allocations, 1);
+}
+END_TEST
+
 START_TEST(a_free_is_not_lost_under_an_update)
 {
     start_slow_update();
@@ -301,6 +313,7 @@ TEST_SUITE(engine)
     tcase_add_loop_test(tests, writes_in_a_batch_happen_in_place, 0, 2);
     tcase_add_test(tests, a_stalled_connection_holds_up_no_other);
     tcase_add_test(tests, updates_and_rebinds_take_turns_in_order);
+    tcase_add_test(tests, writers_that_take_turns_make_no_copy);
     tcase_add_test(tests, a_free_is_not_lost_under_an_update);
     tcase_add_test(tests, a_shared_name_is_bound_to_a_finished_value);
     tcase_add_test(tests, a_request_keeps_its_input_while_another_connection_writes);
