@@ -50,7 +50,7 @@ void ad_batch_close(ad_batch *batch)
     if (batch->stream)
         ad_stream_close(batch->stream);
     msgpack_zone_destroy(&batch->zone);
-    ad_buffer_free(batch->replies.buffer);
+    ad_buffer_recycle(batch->replies.buffer);
 }
 
 bool ad_batch_is_full(const ad_batch *batch)
@@ -230,7 +230,7 @@ void ad_batch_reset(ad_batch *batch)
 {
     ad_writer *replies = &batch->replies;
     if (replies->buffer && replies->buffer->capacity > KEPT_REPLY_BUFFER) {
-        ad_buffer_free(replies->buffer);
+        ad_buffer_recycle(replies->buffer);
         replies->buffer = NULL;
     }
     replies->start = 0;

@@ -53,7 +53,7 @@ bool ad_buffer_reserve(ad_buffer **buffer, size_t capacity)
         grown = realloc(old, sizeof *old + header.capacity);
     } else if (old) {
         memcpy(grown->bytes, old->bytes, old->length);
-        ad_buffer_free(old);
+        ad_buffer_recycle(old);
     }
     if (!grown)
         return false;
@@ -79,7 +79,7 @@ bool ad_buffer_append(ad_buffer **buffer, const void *bytes, size_t length)
     return true;
 }
 
-void ad_buffer_free(ad_buffer *buffer)
+void ad_buffer_recycle(ad_buffer *buffer)
 {
     if (buffer && buffer->capacity >= LARGE) {
         pthread_mutex_lock(&kept.lock);
@@ -129,5 +129,5 @@ ad_buffer *ad_queue_pop(ad_queue *queue)
 void ad_queue_clear(ad_queue *queue)
 {
     while (queue->first)
-        ad_buffer_free(ad_queue_pop(queue));
+        ad_buffer_recycle(ad_queue_pop(queue));
 }

@@ -20,7 +20,7 @@ AD_MUST_CHECK bool ad_buffer_make_room(ad_buffer **, size_t more);
 AD_MUST_CHECK bool ad_buffer_append(ad_buffer **, const void *bytes, size_t length);
 
 /* Accepts NULL. Large buffers are kept for reuse: faulting in new pages is slower than a socket. */
-void ad_buffer_free(ad_buffer *);
+void ad_buffer_recycle(ad_buffer *);
 
 /* Gives the kept buffers back to the system, unless one was used since the last call. */
 void ad_buffers_trim(void);

@@ -131,6 +131,6 @@ ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, 
 
 void ad_intake_clear(ad_intake *intake)
 {
-    ad_buffer_free(intake->partial);
+    ad_buffer_recycle(intake->partial);
     *intake = (ad_intake){0};
 }

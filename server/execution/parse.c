@@ -282,7 +282,7 @@ static ad_status parse_arg(ad_request *request, const ad_arg_spec *spec,
                            const msgpack_object *object, ad_arg *arg)
 {
     if (spec->kind == AD_ARG_CHOICE)
-        return ad_parse_choice(object, arg->name, spec->choices, &arg->choice, request->call.error);
+        return ad_parse_word(object, arg->name, spec->choices, &arg->choice, request->call.error);
     return parsers[spec->kind](request, object, arg);
 }
 

@@ -27,8 +27,8 @@ AD_MUST_CHECK ad_status ad_parse_integer(const msgpack_object *, const char *wha
                                          ad_error *);
 AD_MUST_CHECK ad_status ad_parse_integers(const msgpack_object *, const char *what, ad_shape *,
                                           ad_error *);
-AD_MUST_CHECK ad_status ad_parse_choice(const msgpack_object *, const char *what,
-                                        const char *const *choices, int *, ad_error *);
+AD_MUST_CHECK ad_status ad_parse_word(const msgpack_object *, const char *what,
+                                      const char *const *choices, int *, ad_error *);
 AD_MUST_CHECK ad_status ad_parse_name(const msgpack_object *, const char *what, ad_text *,
                                       ad_error *);
 

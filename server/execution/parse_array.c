@@ -108,7 +108,7 @@ static ad_status read_literal(ad_request *request, const msgpack_object *map, ad
 
     ad_array *array = &arg->array;
     int dtype;
-    AD_TRY(ad_parse_choice(fields[DTYPE], "dtype", ad_dtype_names, &dtype, call->error));
+    AD_TRY(ad_parse_word(fields[DTYPE], "dtype", ad_dtype_names, &dtype, call->error));
     AD_TRY(ad_parse_integers(fields[SHAPE], "shape", &array->shape, call->error));
     AD_TRY(ad_expect_extents(call, &array->shape));
     array->dtype = dtype;

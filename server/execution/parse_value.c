@@ -105,8 +105,8 @@ static ad_status fail_word(const msgpack_object *object, const char *what, const
     return ad_fail_mismatch(err, what, object, expected);
 }
 
-ad_status ad_parse_choice(const msgpack_object *object, const char *what,
-                          const char *const *choices, int *choice, ad_error *err)
+ad_status ad_parse_word(const msgpack_object *object, const char *what, const char *const *choices,
+                        int *choice, ad_error *err)
 {
     *choice = find_word(object, choices);
     return *choice < 0 ? fail_word(object, what, choices, err) : AD_OK;

@@ -66,7 +66,7 @@ static bool answer_at_once(ad_session *session, ad_buffer *messages)
 
     bool goes_on = ad_request_run(&engine->instant, &session->client, messages);
     send_replies(session, &engine->instant);
-    ad_buffer_free(messages);
+    ad_buffer_recycle(messages);
     if (!goes_on)
         ad_session_abandon(session);
     return true;

@@ -122,7 +122,7 @@ static void flush(ad_connection *connection)
         sent += write_some(connection, buffer);
         if (buffer->consumed < buffer->length)
             break;
-        ad_buffer_free(ad_queue_pop(&connection->outbox));
+        ad_buffer_recycle(ad_queue_pop(&connection->outbox));
     }
     apply_back_pressure(connection);
     pthread_mutex_unlock(&connection->output_lock);

@@ -114,7 +114,7 @@ START_TEST(intake_gives_whole_messages_however_they_are_cut)
         if (whole)
             msgpack_sbuffer_write(&output, (char *)whole->bytes, whole->length);
         intact = intact && output.size % one.size == 0;
-        ad_buffer_free(whole);
+        ad_buffer_recycle(whole);
     }
     ck_assert(intact && output.data && stream.data && output.size == stream.size);
     ck_assert(memcmp(output.data, stream.data, stream.size) == 0);
@@ -137,7 +137,7 @@ START_TEST(intake_receives_a_large_payload_in_place)
     ck_assert(space && size >= 1 << 20);
     ck_assert(!ad_intake_add(&intake, space, 1 << 20, &whole, &id, &err) && whole);
     ck_assert_ptr_eq(whole->bytes + sizeof head, space);
-    ad_buffer_free(whole);
+    ad_buffer_recycle(whole);
 }
 END_TEST
 
@@ -150,7 +150,7 @@ START_TEST(intake_keeps_what_came_before_a_bad_message)
     ck_assert_int_eq(ad_intake_add(&intake, bytes, sizeof bytes, &whole, &id, &err), AD_INVALID);
     ck_assert_uint_eq(whole->length, 5);
     ck_assert_uint_eq(id, 258);
-    ad_buffer_free(whole);
+    ad_buffer_recycle(whole);
 }
 END_TEST
 
