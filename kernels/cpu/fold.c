@@ -49,6 +49,16 @@ ad_partial ad_fold_merge(const ad_fold *fold, ad_partial a, ad_partial b)
     return merge(a, b, ad_dtype_is_float(fold->dtype), fold->kind);
 }
 
+AD_INLINE double join_lanes(double *lanes, bool multiply)
+{
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        for (int i = 0; i < half; i++)
+            lanes[i] = multiply ? lanes[i] * lanes[i + half] : lanes[i] + lanes[i + half];
+    }
+    return lanes[0];
+}
+
 #define AD_TEMPLATE "kernels/cpu/fold.inc"
 #include "kernels/cpu/each_type.inc"
 

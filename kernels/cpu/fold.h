@@ -35,7 +35,8 @@ enum { AD_MOST_COLUMNS = 2048 };
 typedef struct {
     ad_partial (*run)(const ad_fold *, const void *x, int64_t begin, int64_t end);
 
-    void (*batch)(const ad_fold *, const void *x, const ad_batch *, ad_partial *out);
+    /* What each item brings to a partial's value. */
+    void (*operands)(const ad_fold *, const void *x, int64_t begin, int64_t count, ad_scalar *out);
 
     /* Folds each of up to AD_MOST_COLUMNS columns. Positions count rows. */
     void (*columns)(const ad_fold *, const void *x, int64_t rows, int64_t stride, int64_t columns,
@@ -63,3 +64,6 @@ const ad_fold_loops *ad_fold_loops_of(const ad_fold *);
 
 /* Either may hold the earlier items. */
 ad_partial ad_fold_merge(const ad_fold *, ad_partial a, ad_partial b);
+
+/* Folds each line of the batch. */
+void ad_fold_batch(const ad_fold *, const void *x, const ad_batch *, ad_partial *out);

@@ -73,31 +73,34 @@ AD_INLINE void TYPED(step)(const ad_fold *f, ad_partial *p, T item, int64_t at, 
 
 /* Blocks of up to FOLD_BLOCK items, in vectors */
 
-AD_INLINE double TYPED(real_step)(const ad_fold *f, double so_far, T item, bool multiply)
+AD_INLINE double TYPED(real_step)(double so_far, T item, bool multiply, bool skip_nan)
 {
-    double operand = (double)TYPED(operand)(f, item, (T)multiply);
+    double operand = (double)(skip_nan & TYPED(is_nan)(item) ? (T)multiply : item);
     return multiply ? so_far * operand : so_far + operand;
 }
 
-AD_INLINE double TYPED(real_block)(const ad_fold *f, const T *x, int count, bool multiply)
+AD_INLINE double TYPED(real_lanes)(const T *x, int64_t count, bool multiply, bool skip_nan)
 {
     double lanes[LANES];
     for (int lane = 0; lane < LANES; lane++)
         lanes[lane] = multiply;
-    int i = 0;
-    for (; i + LANES <= count; i += LANES) {
-#pragma GCC unroll 1
+    int64_t whole = count / LANES * LANES;
+    for (int64_t i = 0; i < whole; i += LANES) {
+#pragma GCC unroll 4 /* fewer than all, or the loop is unrolled before it can be vectorised */
         for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] = TYPED(real_step)(f, lanes[lane], x[i + lane], multiply);
+            lanes[lane] = TYPED(real_step)(lanes[lane], x[i + lane], multiply, skip_nan);
     }
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        for (int lane = 0; lane < half; lane++)
-            lanes[lane] =
-                multiply ? lanes[lane] * lanes[lane + half] : lanes[lane] + lanes[lane + half];
-    }
-    for (; i < count; i++)
-        lanes[0] = TYPED(real_step)(f, lanes[0], x[i], multiply);
-    return lanes[0];
+    double total = join_lanes(lanes, multiply);
+    for (int64_t i = whole; i < count; i++)
+        total = TYPED(real_step)(total, x[i], multiply, skip_nan);
+    return total;
+}
+
+AD_INLINE double TYPED(real_block)(const ad_fold *f, const T *x, int count, bool multiply)
+{
+    if (IS_FLOAT && f->skip_nan)
+        return TYPED(real_lanes)(x, count, multiply, true);
+    return TYPED(real_lanes)(x, count, multiply, false);
 }
 
 AD_INLINE WIDE TYPED(arithmetic_block)(const ad_fold *f, const T *x, int count, bool multiply)
@@ -116,21 +119,36 @@ AD_INLINE WIDE TYPED(arithmetic_block)(const ad_fold *f, const T *x, int count, 
     return total;
 }
 
-AD_INLINE KEY TYPED(least_key)(const ad_fold *f, const T *x, int count, ad_fold_kind kind)
+AD_INLINE KEY TYPED(lesser)(const ad_fold *f, KEY least, T item)
 {
-    KEY least = KEY_MAX;
-    for (int i = 0; i < count; i++) {
-        KEY key = TYPED(fold_key)(f, x[i], kind);
-        least = (KEY)(key < least ? key : least);
-    }
-    return least;
+    KEY key = TYPED(fold_key)(f, item, AD_FOLD_LEAST);
+    return (KEY)(key < least ? key : least);
 }
 
-AD_INLINE int TYPED(first_with_key)(const ad_fold *f, const T *x, int count, KEY key)
+/* A minimum of 64-bit vectors is slow to give its result, so those take two halves in step. */
+AD_INLINE KEY TYPED(least_key)(const ad_fold *f, const T *x, int count)
 {
-    int first = count;
+    KEY least = KEY_MAX, other = KEY_MAX;
+    int half = BITS == 64 ? count / 2 : 0;
+    for (int i = 0; i < count - half; i++) {
+        least = TYPED(lesser)(f, least, x[i]);
+        other = TYPED(lesser)(f, other, x[i + half]);
+    }
+    return (KEY)(other < least ? other : least);
+}
+
+/* The item is there. */
+AD_INLINE int TYPED(find)(const T *x, int count, T item)
+{
+    int first = 0;
+    if (TYPED(is_nan)(item)) {
+        while (!TYPED(is_nan)(x[first]))
+            first++;
+        return first;
+    }
+    first = count;
     for (int i = 0; i < count; i++) {
-        int at = TYPED(fold_key)(f, x[i], AD_FOLD_WHERE_LEAST) == key ? i : count;
+        int at = x[i] == item ? i : count;
         first = at < first ? at : first;
     }
     return first;
@@ -154,9 +172,10 @@ AD_INLINE void TYPED(add_block)(const ad_fold *f, ad_partial *p, const T *x, int
             counted += TYPED(tally)(f, x[i]);
         p->value.i64 += counted;
     } else {
-        KEY least = TYPED(least_key)(f, x, count, kind);
+        T extreme = TYPED(item_of_key)(TYPED(least_key)(f, x, count), (KEY)f->flip);
+        KEY least = TYPED(fold_key)(f, extreme, kind);
         if (kind == AD_FOLD_WHERE_LEAST && TYPED(beats)(least, p->value.i64, p->extra))
-            p->extra = begin + TYPED(first_with_key)(f, x, count, least);
+            p->extra = begin + TYPED(find)(x, count, extreme);
         p->value.i64 = ad_min(p->value.i64, least);
     }
 }
@@ -175,35 +194,28 @@ AD_INLINE ad_partial TYPED(run_as)(ad_fold f, const T *x, int64_t begin, int64_t
 AD_VECTORISED static ad_partial TYPED(run)(const ad_fold *f, const void *x, int64_t begin,
                                            int64_t end)
 {
-    if (f->op == AD_COUNT_ITEMS && !f->skip_nan)
-        return (ad_partial){.value.i64 = end - begin};
     return WITH_KIND(f->kind, TYPED(run_as), *f, x, begin, end);
 }
 
-AD_INLINE void TYPED(short_lines)(ad_fold f, const T *x, const int64_t *bounds,
-                                  const ad_by_length *groups, ad_partial *restrict out,
+AD_INLINE void TYPED(operands_as)(ad_fold f, const T *x, int64_t count, void *restrict out,
                                   ad_fold_kind kind)
 {
-    for (int length = 0; length < AD_SHORT_LINE; length++) {
-        for (int i = 0; i < groups->counts[length]; i++) {
-            int line = groups->lines[length][i];
-            ad_partial p = f.empty;
-            for (int64_t at = bounds[line]; at < bounds[line + 1]; at++)
-                TYPED(step)(&f, &p, x[at], at, kind);
-            out[line] = p;
-        }
+    for (int64_t i = 0; i < count; i++) {
+        if (kind == AD_FOLD_TALLY)
+            ((int64_t *)out)[i] = TYPED(tally)(&f, x[i]);
+        else if (kind == AD_FOLD_LEAST || kind == AD_FOLD_WHERE_LEAST)
+            ((int64_t *)out)[i] = (int64_t)TYPED(fold_key)(&f, x[i], kind);
+        else if (kind == AD_FOLD_MEAN)
+            ((double *)out)[i] = (double)TYPED(operand)(&f, x[i], 0);
+        else
+            ((WIDE *)out)[i] = (WIDE)TYPED(operand)(&f, x[i], (T)(kind == AD_FOLD_PRODUCT));
     }
 }
 
-static void TYPED(batch)(const ad_fold *f, const void *x, const ad_batch *batch, ad_partial *out)
+AD_VECTORISED static void TYPED(operands)(const ad_fold *f, const void *x, int64_t begin,
+                                          int64_t count, ad_scalar *out)
 {
-    ad_by_length groups;
-    ad_group_by_length(batch, &groups);
-    WITH_KIND(f->kind, TYPED(short_lines), *f, x, batch->bounds, &groups, out);
-    for (int i = 0; i < groups.counts[AD_SHORT_LINE]; i++) {
-        int line = groups.lines[AD_SHORT_LINE][i];
-        out[line] = TYPED(run)(f, x, batch->bounds[line], batch->bounds[line + 1]);
-    }
+    WITH_KIND(f->kind, TYPED(operands_as), *f, (const T *)x + begin, count, out);
 }
 
 /* Values and extras are kept apart while the rows go by, so that the loop vectorises. */
@@ -241,7 +253,10 @@ AD_INLINE void TYPED(columns_as)(ad_fold f, const T *x, int64_t rows, int64_t st
 AD_VECTORISED static void TYPED(columns)(const ad_fold *f, const void *x, int64_t rows,
                                          int64_t stride, int64_t columns, ad_partial *out)
 {
-    WITH_KIND(f->kind, TYPED(columns_as), *f, x, rows, stride, columns, out);
+    if (IS_FLOAT && f->kind == AD_FOLD_SUM && !f->skip_nan)
+        TYPED(columns_as)((ad_fold){0}, x, rows, stride, columns, out, AD_FOLD_SUM);
+    else
+        WITH_KIND(f->kind, TYPED(columns_as), *f, x, rows, stride, columns, out);
 }
 
 AD_INLINE void TYPED(groups_as)(ad_fold f, const T *x, int64_t begin, const int32_t *at,
@@ -312,7 +327,7 @@ AD_INLINE void TYPED(scan_batch_as)(ad_fold f, ad_scan_job job, const ad_batch *
                                     ad_partial carry, ad_fold_kind kind)
 {
     ad_by_length groups;
-    ad_group_by_length(batch, &groups);
+    ad_group_by_length(batch->bounds, batch->count, &groups);
     f.skip_nan = false;
     for (int length = 1; length <= AD_SHORT_LINE; length++) {
         for (int i = 0; i < groups.counts[length]; i++) {
@@ -358,7 +373,7 @@ static int64_t TYPED(initial_key)(const ad_fold *f, ad_scalar value)
 }
 
 static const ad_fold_loops TYPED(loops_of) = {
-    TYPED(run),    TYPED(batch),      TYPED(columns),      TYPED(groups),
+    TYPED(run),    TYPED(operands),   TYPED(columns),      TYPED(groups),
     TYPED(finish), TYPED(scan_batch), TYPED(scan_columns), TYPED(initial_key),
 };
 

@@ -58,19 +58,23 @@ bool ad_next_batch(const ad_piece *piece, ad_batch *batch)
         return false;
     batch->line = line;
     batch->count = count;
-    for (int64_t i = 0; i <= count; i++)
-        batch->bounds[i] = ad_line_start(&lines, line + i);
+    if (lines.lists.offsets) {
+        memcpy(batch->bounds, lines.lists.offsets + line, (count + 1) * sizeof *batch->bounds);
+    } else {
+        for (int64_t i = 0; i <= count; i++)
+            batch->bounds[i] = ad_line_start(&lines, line + i);
+    }
     batch->bounds[0] = ad_max(batch->bounds[0], piece->from.item);
     batch->bounds[count] = ad_min(batch->bounds[count], piece->to.item);
     return true;
 }
 
-void ad_group_by_length(const ad_batch *batch, ad_by_length *groups)
+void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *groups)
 {
     _Static_assert(AD_BATCH - 1 <= UINT8_MAX, "a line's number must fit a byte");
     int counts[AD_SHORT_LINE + 1] = {0};
-    for (int64_t i = 0, count = batch->count; i < count; i++) {
-        int64_t length = ad_min(batch->bounds[i + 1] - batch->bounds[i], AD_SHORT_LINE);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t length = ad_min(bounds[i + 1] - bounds[i], AD_SHORT_LINE);
         groups->lines[length][counts[length]++] = (uint8_t)i;
     }
     memcpy(groups->counts, counts, sizeof counts);

@@ -65,4 +65,5 @@ typedef struct {
     uint8_t lines[AD_SHORT_LINE + 1][AD_BATCH];
 } ad_by_length;
 
-void ad_group_by_length(const ad_batch *, ad_by_length *);
+/* Of up to AD_BATCH lines. */
+void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *);

@@ -128,7 +128,7 @@ static void TYPED(sort_batch)(const ad_radix *r, const ad_batch *batch)
 {
     T *x = r->records, *spare = r->spare;
     ad_by_length groups;
-    ad_group_by_length(batch, &groups);
+    ad_group_by_length(batch->bounds, batch->count, &groups);
     for (int length = 2; length <= AD_SHORT_LINE; length++) {
         for (int i = 0; i < groups.counts[length]; i++) {
             const int64_t *bounds = batch->bounds + groups.lines[length][i];
