@@ -69,13 +69,29 @@ bool ad_next_batch(const ad_piece *piece, ad_batch *batch)
     return true;
 }
 
+AD_VECTORISED static bool equally_long(const int64_t *bounds, int64_t count)
+{
+    int64_t differences = 0, length = bounds[1] - bounds[0];
+    for (int64_t i = 1; i < count; i++)
+        differences |= (bounds[i + 1] - bounds[i]) ^ length;
+    return differences == 0;
+}
+
 void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *groups)
 {
     _Static_assert(AD_BATCH - 1 <= UINT8_MAX, "a line's number must fit a byte");
-    int counts[AD_SHORT_LINE + 1] = {0};
+    memset(groups->counts, 0, sizeof groups->counts);
+    /* The rows of an array, for one, need no counter bumped for each. */
+    if (bounds[count] - bounds[0] == count * (bounds[1] - bounds[0]) &&
+        equally_long(bounds, count)) {
+        int64_t length = ad_min(bounds[1] - bounds[0], AD_SHORT_LINE);
+        for (int64_t i = 0; i < count; i++)
+            groups->lines[length][i] = (uint8_t)i;
+        groups->counts[length] = (int)count;
+        return;
+    }
     for (int64_t i = 0; i < count; i++) {
         int64_t length = ad_min(bounds[i + 1] - bounds[i], AD_SHORT_LINE);
-        groups->lines[length][counts[length]++] = (uint8_t)i;
+        groups->lines[length][groups->counts[length]++] = (uint8_t)i;
     }
-    memcpy(groups->counts, counts, sizeof counts);
 }

@@ -65,5 +65,5 @@ typedef struct {
     uint8_t lines[AD_SHORT_LINE + 1][AD_BATCH];
 } ad_by_length;
 
-/* Of up to AD_BATCH lines. */
+/* Of 1 to AD_BATCH lines. */
 void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *);
