@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,10 @@ enum {
     LARGEST_INLINE = 300000, /* items */
 };
 
-static test_daemon reference, tested;
+static bool testing_cuda(void)
+{
+    return strcmp(suite_daemon.backend, "cuda") == 0;
+}
 
 /* How a trial's arrays travel. */
 typedef struct {
@@ -191,7 +195,7 @@ static bool try_one(arrayd_client *trusted, arrayd_client *doubted, const operat
 {
     trial t = trial_start(op->name, number);
     op->make(&t);
-    if (strcmp(reference.backend, tested.backend) == 0)
+    if (!testing_cuda())
         t.likeness = SAME_BITS;
     route r = any_route(&t);
     if (r.named_inputs) {
@@ -210,53 +214,34 @@ static bool try_one(arrayd_client *trusted, arrayd_client *doubted, const operat
     return expected.status == ARRAYD_OK;
 }
 
+/* On the CPU, with another number of threads than the suite's daemon has. */
+static void start_reference(test_daemon *reference)
+{
+    cpu_set_t cores;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof cores, &cores), 0);
+    const char *threads[] = {"--threads", CPU_COUNT(&cores) > 1 ? "1" : "5", NULL};
+    daemon_start(reference, (daemon_options){.flags = testing_cuda() ? NULL : threads});
+}
+
 START_TEST(answers_agree)
 {
     const operation *op = &operations[_i];
-    int per_weight =
-        strcmp(tested.backend, "cuda") == 0 ? CUDA_TRIALS_PER_WEIGHT : THREAD_TRIALS_PER_WEIGHT;
+    int per_weight = testing_cuda() ? CUDA_TRIALS_PER_WEIGHT : THREAD_TRIALS_PER_WEIGHT;
     int trials = (int)fmax(op->weight * per_weight * test_scale(), 8), succeeded = 0;
-    arrayd_client *trusted = daemon_connect(&reference), *doubted = daemon_connect(&tested);
+    test_daemon reference;
+    start_reference(&reference);
+    arrayd_client *trusted = daemon_connect(&reference), *doubted = daemon_connect(&suite_daemon);
     for (int number = 0; number < trials; number++)
         succeeded += try_one(trusted, doubted, op, number);
-    ck_assert_msg(succeeded >= trials / 8, "only %d of %d %s requests were valid", succeeded,
+    ck_assert_msg(succeeded >= trials / 4, "only %d of %d %s requests were valid", succeeded,
                   trials, op->name);
     arrayd_close(trusted);
     arrayd_close(doubted);
+    daemon_stop(&reference);
 }
 END_TEST
 
-static void start_cpu_pair(void)
+BACKEND_SUITE(properties)
 {
-    daemon_start(&reference, (daemon_options){.flags = (const char *[]){"--threads", "1", NULL}});
-    daemon_start(&tested, (daemon_options){.flags = (const char *[]){"--threads", "5", NULL}});
-}
-
-static void start_cpu_and_cuda(void)
-{
-    daemon_start(&reference, (daemon_options){.backend = "cpu"});
-    daemon_start(&tested, (daemon_options){.backend = "cuda"});
-}
-
-static void stop_both(void)
-{
-    daemon_stop(&tested);
-    daemon_stop(&reference);
-}
-
-TEST_SUITE(properties_threads)
-{
-    tcase_add_unchecked_fixture(tests, start_cpu_pair, stop_both);
-    tcase_add_loop_test(tests, answers_agree, 0, OPERATION_COUNT);
-}
-
-TEST_SUITE(properties_cuda)
-{
-    const char *missing = gpu_missing();
-    if (missing) {
-        skip_tests(OPERATION_COUNT, "properties_cuda", missing);
-        return;
-    }
-    tcase_add_unchecked_fixture(tests, start_cpu_and_cuda, stop_both);
-    tcase_add_loop_test(tests, answers_agree, 0, OPERATION_COUNT);
+    backend_loop_test(suite, answers_agree, 0, OPERATION_COUNT);
 }

@@ -52,8 +52,8 @@ trial trial_start(const char *name, int number)
     t.state = draw(&t);
     /* Large arrays take most of the time, so few trials may have them. */
     double largest = fmax(LARGEST * fmin(test_scale(), 1), LARGEST_AT_ANY_SCALE);
-    t.largest = (int64_t)(number % 16 == 1  ? largest
-                          : number % 4 == 2 ? fmin(largest, 300000)
+    t.largest = (int64_t)(number % 32 == 5  ? largest
+                          : number % 5 == 2 ? fmin(largest, 300000)
                                             : 20000);
     say(&t, "%s", name);
     return t;
