@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 
+import adl.command
 import report.command
 import request_path.command
 import throughput.command
@@ -11,6 +12,7 @@ import throughput.command
 COMMANDS = {
     "kernels": throughput.command,
     "requests": request_path.command,
+    "adl": adl.command,
     "report": report.command,
 }
 

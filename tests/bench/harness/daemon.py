@@ -1,6 +1,7 @@
 """A daemon of the benchmark's own, on a private Unix socket."""
 
 import argparse
+import os
 import shlex
 import subprocess
 import tempfile
@@ -49,6 +50,8 @@ class Daemon:
         self._folder.cleanup()
 
     def start(self) -> None:
+        if not os.access(self._command[0], os.X_OK):
+            raise SystemExit(f"--daemon is {self._command[0]}, which is not a program")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
         deadline = time.monotonic() + START_SECONDS

@@ -140,7 +140,9 @@ def adl(run: Json) -> list[str]:
     return [
         (
             f"{run['events']:,} events, already in memory on both sides. Awkward runs on one host "
-            "core. Every histogram is compared bin by bin."
+            f"core, and its time is the best of {run['awkward_runs']}; arrayd's warm time is the best "
+            "of 5, and its first run includes compiling any expression that is not in the disk "
+            "cache. Every histogram is compared bin by bin."
         ),
         table(heads, map(cells, run["rows"])),
     ]
