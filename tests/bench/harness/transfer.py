@@ -9,15 +9,20 @@ from collections.abc import Iterator
 from harness.connection import Connection
 from harness.device import Array, Device
 
+# Portable builds of Python leave out these constants, and os.memfd_create with them.
+MFD_ALLOW_SEALING = 2
+F_ADD_SEALS = 1033
+F_SEAL_SHRINK = 2
+
 
 class Window:
     """A pinned memfd that lasts as long as the process."""
 
     def __init__(self, device: Device, size: int) -> None:
         self.size = size
-        self.descriptor = os.memfd_create("arrayd-bench", os.MFD_ALLOW_SEALING)
+        self.descriptor = ctypes.CDLL(None).memfd_create(b"arrayd-bench", MFD_ALLOW_SEALING)
         os.ftruncate(self.descriptor, size)
-        fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        fcntl.fcntl(self.descriptor, F_ADD_SEALS, F_SEAL_SHRINK)
         self._bytes = ctypes.c_char.from_buffer(mmap.mmap(self.descriptor, size))
         self.address = ctypes.addressof(self._bytes)
         ctypes.memset(self.address, 0, size)

@@ -35,11 +35,12 @@ def run(options: argparse.Namespace) -> int:
         for name, measure in Rows(options, record, daemon, tcp_address).all().items():
             if not options.only.search(name):
                 continue
+            row_start = time.monotonic()
             try:
                 row = describe(measure())
             except Exception as error:  # noqa: BLE001
                 row = {"error": describe_error(error)}
-            record.add({"name": name} | row)
+            record.add({"name": name, "took_seconds": time.monotonic() - row_start} | row)
             shown = (row.get(key) for key in ("error", "verdict", "measured", "beside"))
             print(f"{name:28}", " | ".join(filter(None, shown)))
             if daemon.process.poll() is not None:
