@@ -22,7 +22,8 @@ def draw(run: Json, path: Path) -> None:
         axes.barh(places, [100 * row["share"] for row in part], color="#7fb2dd", label="arrayd")
         axes.plot(list(map(peer_percent, part)), places, "o", color="#c2410c", label="best peer")
         targets = [100 * row["target"]["share"] or float("nan") for row in part]
-        axes.plot(targets, places, "|", color="black", markersize=10, label="target")
+        if run["backend"] == "cuda":
+            axes.plot(targets, places, "|", color="black", markersize=10, label="target")
         axes.axvline(100, color="grey", linewidth=0.6)
         axes.set_yticks(places, [row["name"] for row in part], fontsize=8)
         axes.set(xlabel="% of the copy rate", ylim=(half - 0.4, -0.6))

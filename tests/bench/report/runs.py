@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from harness.record import Json
+from throughput.table import all_rows
 
 MUST_MATCH = ("device", "items", "events")
 
@@ -36,4 +37,5 @@ def merge(merged: Json, run: Json) -> None:
             timed_the_daemon = "ms" in row or "error" in row
             row = (row if timed_the_daemon else earlier or row) | {"peers": list(peers.values())}
         rows[row["name"]] = row
-    merged["rows"] = list(rows.values())
+    places = {row.name: place for place, row in enumerate(all_rows())}
+    merged["rows"] = sorted(rows.values(), key=lambda row: places.get(row["name"], len(places)))

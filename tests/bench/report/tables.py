@@ -14,7 +14,8 @@ offsets and indices. Bytes count each input read once and each output written on
 that rate over the copy rate of the same run. *First* is the share on offsets or parents that the
 daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss. A peer gives
 the *same guarantees* unless it lacks repeatable bits, bounds checks on indices, or a defined winner
-among duplicates; peers are not marked down for trusting offsets."""
+among duplicates; peers are not marked down for trusting offsets. A peer whose *result differs* from
+the reference, as float32 running totals and bin edges can, still counts."""
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
