@@ -46,7 +46,8 @@ static ad_status open_listeners(const ad_addresses *addresses, ad_listeners *lis
     return addresses->count == 0 ? ad_listeners_add_default(listeners, err) : AD_OK;
 }
 
-static ad_status serve(const ad_config *config, ad_backend *backend, ad_error *err)
+static ad_status serve(const ad_config *config, ad_backend *backend, ad_recorder *recorder,
+                       ad_error *err)
 {
     ad_engine_options options = {
         .memory_limit =
@@ -55,6 +56,7 @@ static ad_status serve(const ad_config *config, ad_backend *backend, ad_error *e
         .max_descriptors = config->max_descriptors,
         .workers = (int)config->workers,
         .poll_ns = config->poll_ns,
+        .recorder = recorder,
     };
     ad_engine *engine;
     AD_TRY(ad_engine_start(backend, &options, &engine, err));
@@ -70,12 +72,29 @@ static ad_status serve(const ad_config *config, ad_backend *backend, ad_error *e
     return status;
 }
 
+static ad_status serve_and_record(const ad_config *config, ad_backend *backend, ad_error *err)
+{
+    int file;
+    AD_TRY(ad_recorder_create_file(config->record, &file, err));
+    ad_recorder *recorder = NULL;
+    ad_status status = ad_recorder_start(file, config->record_limit, &recorder, err);
+    if (status == AD_OK)
+        status = serve(config, backend, recorder, err);
+    /* A start that failed must not leave a file in the way of the next. */
+    bool unused = status != AD_OK && ad_recorder_is_empty(recorder);
+    ad_recorder_stop(recorder);
+    if (unused)
+        remove(config->record);
+    return status;
+}
+
 static ad_status run(const ad_config *config, ad_error *err)
 {
     ad_backend *backend;
     prepare_process();
     AD_TRY(open_backend(config, &backend, err));
-    ad_status status = serve(config, backend, err);
+    ad_status status = config->record[0] ? serve_and_record(config, backend, err)
+                                         : serve(config, backend, NULL, err);
     backend->runtime->close(backend);
     return status;
 }

@@ -27,7 +27,7 @@ foreach(program arrayd arrayctl arrayd_examples)
   endif()
 endforeach()
 
-target_link_libraries(unit_tests PRIVATE arrayd_cli)
+target_link_libraries(unit_tests PRIVATE arrayd_cli arrayd_record)
 target_compile_definitions(e2e_tests PRIVATE ARRAYD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(e2e_tests operations_doc)
 

@@ -97,8 +97,8 @@ static ad_status parse_backend(const setting *self, const char *source, const ch
     return refuse(source, text, "auto, cuda or cpu", err);
 }
 
-static ad_status parse_folder(const setting *self, const char *source, const char *text,
-                              void *field, ad_error *err)
+static ad_status parse_path(const setting *self, const char *source, const char *text, void *field,
+                            ad_error *err)
 {
     (void)self;
     if (snprintf(field, PATH_MAX, "%s", strcmp(text, "none") == 0 ? "" : text) >= PATH_MAX)
@@ -151,13 +151,17 @@ static const setting settings[] = {
     {"poll", "TIME", parse_time, FIELD(poll_ns), 0, 1000000000,
      "How long threads poll after their last work before they sleep.",
      "200us with 8 cores or more, and otherwise 0"},
-    {"cache-dir", "DIR", parse_folder, FIELD(cache_dir), 0, 0,
+    {"cache-dir", "DIR", parse_path, FIELD(cache_dir), 0, 0,
      "Where compiled expressions are kept, or none.",
      "$XDG_CACHE_HOME/arrayd, or else ~/.cache/arrayd"},
     {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, LARGEST_SIZE,
      "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
     {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
      "How many descriptors may wait for an attach, on each connection.", "16"},
+    {"record", "FILE", parse_path, FIELD(record), 0, 0,
+     "A new file to record requests in, for arrayctl bench --replay.", "none"},
+    {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, LARGEST_SIZE,
+     "The size at which the recording stops.", "1GiB"},
 };
 
 enum { SETTING_COUNT = AD_COUNT(settings), HELP = 'h', VERSION = 'V', FIRST_SETTING = 256 };
@@ -182,6 +186,7 @@ static void set_defaults(ad_config *config)
     *config = (ad_config){
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
         .max_descriptors = 16,
+        .record_limit = 1 << 30,
         .workers = ad_min(ad_max(cores / 4, 2), 8),
         .poll_ns = cores >= 8 ? 200000 : 0,
     };

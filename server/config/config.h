@@ -27,6 +27,8 @@ typedef struct {
     int64_t threads; /* 0 for all cores */
     int64_t poll_ns;
     char cache_dir[PATH_MAX]; /* empty for none */
+    char record[PATH_MAX];    /* likewise */
+    int64_t record_limit;
 } ad_config;
 
 AD_MUST_CHECK ad_status ad_config_load(int argc, char *const *argv, ad_config *, ad_error *);

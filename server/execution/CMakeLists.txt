@@ -28,4 +28,4 @@ arrayd_layer(execution
     request.c
     session.c
     writer.c
-  DEPENDS arrayd_store deps::msgpack)
+  DEPENDS arrayd_record arrayd_store deps::msgpack)

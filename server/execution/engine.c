@@ -213,6 +213,7 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
         return ad_fail_host_memory(err, sizeof *engine);
     *engine = (ad_engine){
         .service = {.backend = backend,
+                    .recorder = options->recorder,
                     .region_limits = {backend,
                                       {.limit = options->pinned_limit},
                                       {.limit = AD_MAX_REGIONS},

@@ -5,6 +5,7 @@
 
 #include "execution/buffer.h"
 #include "kernels/backend.h"
+#include "record/recorder.h"
 
 typedef struct ad_engine ad_engine;
 typedef struct ad_session ad_session;
@@ -15,6 +16,7 @@ typedef struct {
     size_t max_descriptors; /* waiting for an attach, on each connection */
     int workers;            /* how many run at once, besides those that are held up */
     int64_t poll_ns;        /* how long an idle worker polls before it sleeps */
+    ad_recorder *recorder;  /* NULL unless requests are recorded */
 } ad_engine_options;
 
 AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *, ad_engine **,

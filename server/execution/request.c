@@ -200,7 +200,7 @@ static bool open_envelope(const msgpack_object *object, message *received)
     return ad_object_text(&field[count - 2], &received->method);
 }
 
-static ad_status unpack(ad_batch *batch, ad_buffer *buffer, message *received)
+static ad_status unpack(ad_batch *batch, ad_client *client, ad_buffer *buffer, message *received)
 {
     if (batch->stream && buffer->length - buffer->consumed >= LONG_MESSAGE)
         ad_stream_stalling(batch->stream);
@@ -210,7 +210,13 @@ static ad_status unpack(ad_batch *batch, ad_buffer *buffer, message *received)
                        &object) <= MSGPACK_UNPACK_CONTINUE)
         return ad_fail_host_memory(batch->error, buffer->length - start);
     batch->message_bytes += buffer->consumed - start;
-    return open_envelope(&object, received) ? AD_OK : ad_fail_not_rpc(batch->error);
+    if (!open_envelope(&object, received))
+        return ad_fail_not_rpc(batch->error);
+    if (client->service->recorder) {
+        ad_record_request(client->service->recorder, &client->recorded_as, &object,
+                          buffer->bytes + start, buffer->consumed - start);
+    }
+    return AD_OK;
 }
 
 bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
@@ -219,7 +225,7 @@ bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
     atomic_fetch_add_explicit(&client->service->requests, 1, memory_order_relaxed);
 
     message received = {0};
-    ad_status status = unpack(batch, buffer, &received);
+    ad_status status = unpack(batch, client, buffer, &received);
     bool understood = status == AD_OK;
     if (understood)
         status = execute(batch, client, &received);

@@ -4,6 +4,7 @@
 #include "execution/batch.h"
 #include "execution/call.h"
 #include "execution/regions.h"
+#include "record/recorder.h"
 #include "store/store.h"
 
 /* What all connections share. */
@@ -11,6 +12,7 @@ typedef struct {
     ad_backend *backend;
     ad_store store;
     ad_region_limits region_limits;
+    ad_recorder *recorder;
     atomic_size_t connections;
     atomic_uint_least64_t requests;
 } ad_service;
@@ -21,6 +23,7 @@ typedef struct {
     ad_scope scope;
     ad_regions regions;
     bool last_failed;
+    uint64_t recorded_as;
 } ad_client;
 
 typedef struct {

@@ -147,6 +147,8 @@ static bool run_batch(ad_session *session, ad_batch *batch, ad_buffer *buffer, s
 static void end(ad_session *session, ad_batch *batch, bool says_farewell)
 {
     ad_client *client = &session->client;
+    if (client->service->recorder)
+        ad_record_close(client->service->recorder, client->recorded_as);
     if (client->regions.attached)
         ad_stream_stalling(batch->stream);
     ad_scope_clear(&client->scope, batch->stream);
