@@ -124,8 +124,9 @@ static void print_map(json_object *map)
     {
         print_cell(key, width);
         print_cell(cell_text(value), 0);
-        bool is_size = strstr(key, "memory") || strstr(key, "bytes") || strstr(key, "max_message");
-        if (is_size && json_object_is_type(value, json_type_int))
+        bool is_size = strstr(key, "memory") || strstr(key, "pinned") || strstr(key, "bytes") ||
+                       strstr(key, "max_message");
+        if (is_size && json_object_get_int64(value) >= 1024)
             printf(" (%s)", ad_bytes_text(json_object_get_double(value)).text);
         putchar('\n');
     }

@@ -184,7 +184,7 @@ static ad_status read_extent(cursor *in, int64_t *extent)
 }
 
 /* After an item of a tuple or dict: steps over a comma, or checks that `closer` is next. */
-static ad_status read_separator(cursor *in, char closer)
+static ad_status read_separator(cursor *in, uint8_t closer)
 {
     if (accept(in, ",") || (in->at < in->end && *in->at == closer))
         return AD_OK;

@@ -88,7 +88,7 @@ static ad_status convert(const ad_npy_header *header, ad_npy *array, ad_error *e
     if (array->size == 0 || (aligned && !transposed && !header->big_endian))
         return AD_OK;
 
-    uint8_t *copy = malloc(array->size);
+    uint8_t *copy = calloc(array->size, 1);
     if (!copy)
         return ad_fail(err, AD_OUT_OF_MEMORY, "no memory to convert %zu bytes", array->size);
     if (transposed)

@@ -5,20 +5,30 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-enum { LONGEST_SLEEP_NS = AD_NS_PER_SECOND / 20, NS_PER_MS = 1000 * 1000 };
+enum { TIMEOUT_CHECK_NS = AD_NS_PER_SECOND / 20, NS_PER_MS = 1000 * 1000 };
 
 atomic_bool ad_interrupted;
+static int alarm_bell = -1; /* readable from then on, which wakes every thread */
 
+/* timeout(1) signals twice at once, which is not a user who has lost patience. */
 static void note_interrupt(int signal_number)
 {
-    (void)signal_number;
+    static _Atomic int64_t first;
+    int64_t now = ad_now(), unset = 0;
+    if (!atomic_compare_exchange_strong(&first, &unset, now) && now - first > AD_NS_PER_SECOND / 2)
+        _exit(128 + signal_number);
     ad_interrupted = true;
+    eventfd_write(alarm_bell, 1);
 }
 
 void ad_catch_interrupts(void)
 {
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    if (alarm_bell < 0 && (alarm_bell = eventfd(0, EFD_CLOEXEC)) < 0)
+        return;
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
@@ -134,7 +144,11 @@ static void poll_lanes(ad_pump *pump, int64_t nanoseconds)
             (struct pollfd){.fd = lane->in_flight > 0 ? arrayd_descriptor(lane->client) : -1,
                             .events = lane->unflushed ? POLLIN | POLLOUT : POLLIN};
     }
-    if (ppoll(pump->watched, pump->lane_count, &(struct timespec){0, nanoseconds}, NULL) <= 0)
+    pump->watched[pump->lane_count] = (struct pollfd){.fd = alarm_bell, .events = POLLIN};
+    /* Arming a timer can take microseconds, so a wait that needs none has none. */
+    struct timespec limit = {nanoseconds / AD_NS_PER_SECOND, nanoseconds % AD_NS_PER_SECOND};
+    if (ppoll(pump->watched, pump->lane_count + 1, nanoseconds > AD_NEVER / 2 ? NULL : &limit,
+              NULL) <= 0)
         return;
     for (int i = 0; i < pump->lane_count; i++)
         pump->lanes[i]->may_have_replies |= pump->watched[i].revents != 0;
@@ -155,7 +169,9 @@ void ad_pump_turn(ad_pump *pump, int64_t deadline)
 {
     if (serve_lanes(pump))
         return;
-    int64_t start = ad_now(), now = start, end = ad_min(deadline, start + LONGEST_SLEEP_NS);
+    int64_t start = ad_now(), now = start, end = deadline;
+    if (ad_cli.timeout_ms > 0)
+        end = ad_min(end, start + TIMEOUT_CHECK_NS);
     do {
         /* It polls just after sending, for a quick reply, and just before the next is due. */
         bool spins = pump->in_flight > 0 && now - start < pump->spin_ns;
@@ -163,7 +179,7 @@ void ad_pump_turn(ad_pump *pump, int64_t deadline)
         if (serve_lanes(pump))
             break;
         now = ad_now();
-    } while (now < end);
+    } while (now < end && !ad_interrupted);
     if (ad_cli.timeout_ms > 0)
         time_out_lanes(pump, now);
 }

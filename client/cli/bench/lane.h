@@ -6,7 +6,9 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-/* Set by SIGINT or SIGTERM, once ad_catch_interrupts was called. A second signal is fatal. */
+#define AD_NEVER INT64_MAX
+
+/* Set by SIGINT or SIGTERM, once ad_catch_interrupts was called. A later one is fatal. */
 extern atomic_bool ad_interrupted;
 void ad_catch_interrupts(void);
 
@@ -34,7 +36,7 @@ typedef struct {
     int64_t spin_ns;
     ad_landing_fn *landed;
     ad_tally *tally;
-    struct pollfd *watched; /* room for lane_count */
+    struct pollfd *watched; /* room for lane_count + 1 */
 } ad_pump;
 
 void ad_lane_open(ad_lane *lane, int capacity);
@@ -43,8 +45,8 @@ void ad_lane_close(ad_lane *lane);
 /* Accounts for a request that was just queued, with the status that queueing gave. */
 void ad_pump_queued(ad_pump *pump, ad_lane *lane, arrayd_status status, ad_flight flight);
 
-/* Writes what is queued, and takes replies. It returns once some came, by `deadline`, or after a
- * moment in any case, so that the caller sees an interrupt. */
+/* Writes what is queued, and takes replies. It returns once some came, on an interrupt, or by
+ * `deadline`, which may be AD_NEVER only while requests are in flight. */
 void ad_pump_turn(ad_pump *pump, int64_t deadline);
 
 /* Counts all that is in flight as unfinished. */

@@ -10,8 +10,6 @@
 #include <string.h>
 #include <time.h>
 
-#define NEVER INT64_MAX
-
 enum { REDRAW_NS = AD_NS_PER_SECOND / 5, BACKLOG_SAMPLES = 1000 };
 
 /* The warm-up, or the measurement. */
@@ -72,7 +70,7 @@ static void transfer(driver *self, ad_lane *lane, ad_step *step, int64_t due)
         ad_step_verify(step, NULL, &self->tally);
 }
 
-/* Sends what is due. Gives the time at which this sender next needs a turn, or NEVER if only a
+/* Sends what is due. Gives the time at which this sender next needs a turn, or AD_NEVER if only a
  * reply can change anything. */
 static int64_t send_due(driver *self, sender *from, int64_t now)
 {
@@ -95,7 +93,7 @@ static int64_t send_due(driver *self, sender *from, int64_t now)
         if (status != ARRAYD_OK)
             return now;
     }
-    return NEVER;
+    return AD_NEVER;
 }
 
 /* Requests that fell due but were never sent have waited too. Leaving them out would hide a stall
@@ -124,10 +122,10 @@ static void *drive(void *argument)
     pthread_barrier_wait(&self->shared->ready);
     pthread_barrier_wait(&self->shared->go);
     while (!ad_interrupted) {
-        int64_t now = ad_now(), wake = NEVER;
+        int64_t now = ad_now(), wake = AD_NEVER;
         for (int i = 0; i < self->pump.lane_count && now < self->shared->stop; i++)
             wake = ad_min(wake, send_due(self, &self->senders[i], now));
-        if (wake == NEVER && self->pump.in_flight == 0)
+        if (wake == AD_NEVER && self->pump.in_flight == 0)
             break;
         ad_pump_turn(&self->pump, wake);
         atomic_store_explicit(&self->shown_done, self->tally.answered, memory_order_relaxed);
@@ -147,7 +145,7 @@ static void start_driver(driver *self, phase *shared, int number)
     self->shared = shared;
     self->senders = ad_allocate(count, sizeof *self->senders);
     self->pump = (ad_pump){.lanes = ad_allocate(count, sizeof(ad_lane *)),
-                           .watched = ad_allocate(count, sizeof(struct pollfd)),
+                           .watched = ad_allocate(count + 1, sizeof(struct pollfd)),
                            .lane_count = count,
                            .spin_ns = shared->config->spin_ns,
                            .landed = shared->config->verify ? verify_reply : NULL,
@@ -199,7 +197,7 @@ static double run_phase(phase *shared, ad_tally *tally)
         start_driver(&drivers[i], shared, i);
     pthread_barrier_wait(&shared->ready);
     shared->start = ad_now();
-    shared->stop = shared->count > 0 ? NEVER : shared->start + shared->duration_ns;
+    shared->stop = shared->count > 0 ? AD_NEVER : shared->start + shared->duration_ns;
     pthread_barrier_wait(&shared->go);
 
     int64_t finished = shared->start + 1;

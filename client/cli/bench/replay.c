@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NEVER INT64_MAX
-
 enum { REDRAW_NS = AD_NS_PER_SECOND / 5, LONGEST_REGION_REQUEST = 128 };
 
 typedef struct region {
@@ -59,7 +57,7 @@ static void wait_until(replay *self, int64_t due, const int *in_flight, int most
         draw_progress(self, now);
         if (now >= due && *in_flight <= most)
             return;
-        ad_pump_turn(&self->pump, now < due ? due : NEVER);
+        ad_pump_turn(&self->pump, now < due ? ad_min(due, now + REDRAW_NS) : AD_NEVER);
     }
 }
 
@@ -89,7 +87,7 @@ static int add_player(replay *self, uint64_t connection)
         free(pump->lanes);
         free(pump->watched);
         pump->lanes = lanes;
-        pump->watched = ad_allocate(self->lane_capacity, sizeof *pump->watched);
+        pump->watched = ad_allocate(self->lane_capacity + 1, sizeof *pump->watched);
     }
     player *one = ad_allocate(1, sizeof *one);
     ad_lane_open(&one->lane, self->run->pipeline);
