@@ -137,8 +137,9 @@ static void deliver_inline(const arrayd_value *reply)
 /* Adds the names of the tuple that an expression ends in, if it does. */
 static void add_tuple_outputs(json_object *targets, const char *expression)
 {
-    char *copy = ad_format("%s", expression), *last = copy;
-    for (char *rest = copy, *statement; (statement = strsep(&rest, ";\n"));) {
+    char *copy = ad_format("%s", expression), *last = copy, *rest = NULL;
+    for (char *statement = strtok_r(copy, ";\n", &rest); statement;
+         statement = strtok_r(NULL, ";\n", &rest)) {
         statement[strcspn(statement, "#")] = '\0';
         if (statement[strspn(statement, SPACES)])
             last = statement;

@@ -1,7 +1,9 @@
 /* arrayctl bench, against the daemon and against one that misbehaves. */
 #include "proto/base.h"
 #include "shell.h"
+#include "support/process.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,8 +70,10 @@ static _Noreturn void answer_blindly(int connection, const char *ending)
     char message[64];
     for (ssize_t size; (size = read(connection, message, sizeof message)) > 0;) {
         bool is_ping = memmem(message, size, "ping", 4);
-        if (is_ping && !ending)
+        if (is_ping && !ending) {
+            close(creat(path_in(suite_daemon.folder, "pinged").text, 0600));
             continue;
+        }
         message[1] = 1;
         size = 3 + sprintf(message + 3, "%s", is_ping ? ending : "\xc0\x80");
         if (write(connection, message, size) < 0)
@@ -83,6 +87,7 @@ static void start_mock(const char *ending)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%.90s/mock", suite_daemon.folder);
     unlink(address.sun_path);
+    unlink(path_in(suite_daemon.folder, "pinged").text);
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     ck_assert(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 8) == 0);
     if (fork() != 0)
@@ -136,6 +141,18 @@ START_TEST(an_interrupt_prints_what_there_is)
 }
 END_TEST
 
+/* The mock shows that the ping has arrived, and never answers it. */
+START_TEST(an_interrupt_ends_the_wait_for_a_silent_daemon)
+{
+    start_mock(NULL);
+    const shell_result *got =
+        shell(BENCH_MOCK "-n 5 & until test -e pinged; do sleep 0.02; done; kill -INT $!; wait $!");
+    expect_words(got->out, "\"failed\":0,\"unfinished\":1,");
+    expect_words(got->out, "\"interrupted\":true");
+    ck_assert_int_eq(got->status, 130);
+}
+END_TEST
+
 START_TEST(refuses_what_cannot_work)
 {
     expect_complaint("arrayctl bench redcue", 2, "did you mean 'reduce'?");
@@ -159,5 +176,6 @@ TEST_SUITE(arrayctl_bench)
     tcase_add_test(tests, counts_errors_by_code);
     tcase_add_test(tests, a_stall_counts_against_requests_that_fell_due);
     tcase_add_test(tests, an_interrupt_prints_what_there_is);
+    tcase_add_test(tests, an_interrupt_ends_the_wait_for_a_silent_daemon);
     tcase_add_test(tests, refuses_what_cannot_work);
 }

@@ -86,13 +86,14 @@ void ad_pump_queued(ad_pump *pump, ad_lane *lane, arrayd_status status, ad_fligh
 }
 
 /* Takes at most half of what is in flight, so that the daemon has work while more is sent. */
-static bool take_replies(ad_pump *pump, ad_lane *lane)
+static bool take_replies(ad_pump *pump, ad_lane *lane,
+                         arrayd_status receive(arrayd_client *, const arrayd_value **))
 {
     int taken = 0;
     for (int most = (lane->in_flight + 1) / 2; taken < most; taken++) {
         const arrayd_value *reply;
-        arrayd_status status = arrayd_try_receive(lane->client, &reply);
-        if (status == ARRAYD_AGAIN) {
+        arrayd_status status = receive(lane->client, &reply);
+        if (status == ARRAYD_AGAIN || (status == ARRAYD_DISCONNECTED && ad_interrupted)) {
             lane->may_have_replies = false;
             return taken > 0;
         }
@@ -126,7 +127,7 @@ static bool serve_lanes(ad_pump *pump)
             lane->may_have_replies |= status != ARRAYD_OK;
         }
         if (lane->may_have_replies)
-            took |= take_replies(pump, lane);
+            took |= take_replies(pump, lane, arrayd_try_receive);
     }
     return took;
 }
@@ -167,6 +168,10 @@ static void time_out_lanes(ad_pump *pump, int64_t now)
 
 void ad_pump_turn(ad_pump *pump, int64_t deadline)
 {
+    if (pump->may_block && pump->lane_count == 1 && pump->in_flight == 1 && deadline == AD_NEVER) {
+        take_replies(pump, pump->lanes[0], arrayd_receive);
+        return;
+    }
     if (serve_lanes(pump))
         return;
     int64_t start = ad_now(), now = start, end = deadline;

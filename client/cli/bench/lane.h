@@ -34,6 +34,9 @@ typedef struct {
     int lane_count;
     int in_flight; /* over all lanes */
     int64_t spin_ns;
+    /* To wait for a lone reply in the library, as a plain client does, which is quicker than any
+     * poll. Only shutting the socket down interrupts that. */
+    bool may_block;
     ad_landing_fn *landed;
     ad_tally *tally;
     struct pollfd *watched; /* room for lane_count + 1 */

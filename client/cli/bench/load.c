@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <time.h>
 
 enum { REDRAW_NS = AD_NS_PER_SECOND / 5, BACKLOG_SAMPLES = 1000 };
@@ -35,6 +36,7 @@ typedef struct {
     pthread_t thread;
     sender *senders;
     ad_pump pump;
+    int first_socket;
     int64_t finished;
     _Atomic int64_t shown_done, shown_failed;
     ad_tally tally;
@@ -55,14 +57,14 @@ static void verify_reply(void *step, const arrayd_value *reply, ad_tally *tally)
 static void transfer(driver *self, ad_lane *lane, ad_step *step, int64_t due)
 {
     arrayd_status status = ad_step_transfer(step, lane->client);
-    if (status != ARRAYD_OK && status != ARRAYD_CANCELLED) {
+    if (status != ARRAYD_OK && !ad_interrupted) {
         ad_tally_fail(&self->tally, status, 1, arrayd_error(lane->client));
         lane->broken = status >= ARRAYD_DISCONNECTED;
         return;
     }
     ad_latencies_add(&self->tally.latency, ad_now() - due, 1);
-    self->tally.unfinished += status == ARRAYD_CANCELLED;
-    if (status == ARRAYD_CANCELLED)
+    self->tally.unfinished += status != ARRAYD_OK;
+    if (status != ARRAYD_OK)
         return;
     self->tally.answered++;
     self->tally.bytes += step->bytes;
@@ -148,6 +150,7 @@ static void start_driver(driver *self, phase *shared, int number)
                            .watched = ad_allocate(count + 1, sizeof(struct pollfd)),
                            .lane_count = count,
                            .spin_ns = shared->config->spin_ns,
+                           .may_block = true,
                            .landed = shared->config->verify ? verify_reply : NULL,
                            .tally = &self->tally};
     for (int i = 0; i < count; i++) {
@@ -156,6 +159,7 @@ static void start_driver(driver *self, phase *shared, int number)
                                     connection % shared->scenario->step_count};
         self->pump.lanes[i] = &self->senders[i].actor->lane;
     }
+    self->first_socket = arrayd_descriptor(self->pump.lanes[0]->client);
     int cause = pthread_create(&self->thread, NULL, drive, self);
     if (cause)
         ad_die(AD_EXIT_FAILED, "limit", "cannot start %d threads: %s", threads, strerror(cause));
@@ -202,8 +206,11 @@ static double run_phase(phase *shared, ad_tally *tally)
 
     int64_t finished = shared->start + 1;
     for (driver *one = drivers; one < drivers + threads; one++) {
-        while (!join_soon(one->thread))
+        while (!join_soon(one->thread)) {
             draw_progress(shared, drivers);
+            for (driver *blocked = one; blocked < drivers + threads && ad_interrupted; blocked++)
+                shutdown(blocked->first_socket, SHUT_RDWR);
+        }
         finished = ad_max(finished, one->finished);
         ad_tally_merge(tally, &one->tally);
         free(one->senders);
