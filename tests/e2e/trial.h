@@ -44,7 +44,7 @@ uint64_t test_seed(void);
 double test_scale(void);
 
 /* The same `number` gives the same trial. */
-trial trial_start(const char *operation, int number);
+trial trial_start(const char *name, int number);
 void trial_free(trial *);
 
 /* Appends to the request. */
