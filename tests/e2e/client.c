@@ -95,9 +95,10 @@ END_TEST
 START_TEST(a_request_that_cannot_be_sent_breaks_the_chain)
 {
     connect_over(_i);
-    arrayd_array oversized = arrayd_vector(ARRAYD_INT8, calloc(65 << 20, 1), 65 << 20);
+    void *items = calloc(65 << 20, 1);
+    arrayd_array oversized = arrayd_vector(ARRAYD_INT8, items, 65 << 20);
     assert_status(client, arrayd_send(client, "put x=%p out=a", &oversized), ARRAYD_LIMIT);
-    arrayd_array_free(&oversized);
+    free(items);
     arrayd_send(client, "put x=[1] out=b chain=true");
     assert_status(client, arrayd_receive(client, NULL), ARRAYD_SKIPPED);
     assert_status(client, arrayd_wait(client, NULL), ARRAYD_LIMIT);

@@ -241,10 +241,11 @@ END_TEST
 
 START_TEST(times_out_writing)
 {
-    arrayd_array big = arrayd_vector(ARRAYD_INT8, calloc(32 << 20, 1), 32 << 20);
+    void *items = calloc(32 << 20, 1);
+    arrayd_array big = arrayd_vector(ARRAYD_INT8, items, 32 << 20);
     arrayd_set_timeout(client, 30);
     assert_status(client, arrayd_send(client, "put x=%p out=x", &big), ARRAYD_TIMEOUT);
-    arrayd_array_free(&big);
+    free(items);
 }
 END_TEST
 
