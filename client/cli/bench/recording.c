@@ -83,7 +83,8 @@ void ad_recording_open(ad_recording *recording, const char *path)
 
 void ad_recording_close(ad_recording *recording)
 {
-    fclose(recording->file);
+    if (recording->file != stdin)
+        fclose(recording->file);
     free(recording->buffer);
 }
 
