@@ -45,6 +45,12 @@ START_TEST(verifies_large_transfers_and_results)
 }
 END_TEST
 
+START_TEST(results_left_on_the_daemon_disturb_no_input)
+{
+    expect_output("arrayctl bench mix -n 60 -w 0 -c 2 | grep -c 'no errors'", "1\n");
+}
+END_TEST
+
 START_TEST(reports_for_people)
 {
     const shell_result *got = shell("arrayctl bench -n 1k -w 10ms --rate 50k");
@@ -170,6 +176,7 @@ TEST_SUITE(arrayctl_bench)
     use_cpu_daemon(tests);
     tcase_add_loop_test(tests, verifies_every_workload, 0, AD_COUNT(verified_runs));
     tcase_add_test(tests, verifies_large_transfers_and_results);
+    tcase_add_test(tests, results_left_on_the_daemon_disturb_no_input);
     tcase_add_test(tests, reports_for_people);
     tcase_add_test(tests, sweeps_as_csv);
     tcase_add_test(tests, notices_wrong_answers);

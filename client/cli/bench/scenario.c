@@ -103,7 +103,7 @@ static void prepare_transfer(ad_step *step, arrayd_client *client, const arrayd_
 
     step->request = arrayd_request_new(step->binds ? "put" : "get");
     if (step->binds)
-        arrayd_add(step->request, "x=%p out=%s", (void *)&step->local, workload->name);
+        arrayd_add(step->request, "x=%p out=%s", (void *)&step->local, step->result);
     else if (workload->shared_memory)
         arrayd_add(step->request, "x=x region=%" PRId64 " offset=%" PRId64, region, offset);
     else
@@ -120,9 +120,9 @@ static void prepare_operation(ad_step *step, const ad_bench_config *config)
     step->binds =
         !workload->replies_inline && !(config->verify && config->size <= MOST_INLINE_ITEMS);
     if (step->binds && workload->output)
-        arrayd_add(step->request, "out={%s=%s}", workload->output, workload->name);
+        arrayd_add(step->request, "out={%s=%s}", workload->output, step->result);
     else if (step->binds)
-        arrayd_add(step->request, "out=%s", workload->name);
+        arrayd_add(step->request, "out=%s", step->result);
 }
 
 static const arrayd_value *result_in(const arrayd_value *reply, const ad_workload *workload)
@@ -152,6 +152,7 @@ static void prepare_steps(ad_scenario *scenario, const ad_bench_config *config,
         arrayd_client *client = scenario->actors[i].lane.client;
         ad_step *step = &scenario->actors[i].steps[place];
         step->workload = workload;
+        snprintf(step->result, sizeof step->result, "result of %s", workload->name);
         step->expected = config->verify ? &scenario->expected[place] : NULL;
         if (workload->kind == AD_UPLOAD || workload->kind == AD_DOWNLOAD)
             prepare_transfer(step, client, &scenario->inputs[AD_X], takes_chunks(workload, config));
@@ -221,7 +222,7 @@ void ad_scenario_close(ad_scenario *scenario)
 arrayd_status ad_step_transfer(const ad_step *step, arrayd_client *client)
 {
     if (step->binds)
-        return arrayd_put(client, step->workload->name, step->local);
+        return arrayd_put(client, step->result, step->local);
     return arrayd_get_into(client, "x", (void *)step->local.data, step->bytes, NULL);
 }
 
@@ -265,7 +266,7 @@ void ad_actor_verify(const ad_scenario *scenario, ad_actor *actor, ad_tally *tal
             continue;
         step->has_run = false;
         arrayd_array got;
-        arrayd_status status = arrayd_get(actor->lane.client, step->workload->name, &got);
+        arrayd_status status = arrayd_get(actor->lane.client, step->result, &got);
         if (status != ARRAYD_OK) {
             ad_tally_fail(tally, status, 1, arrayd_error(actor->lane.client));
             continue;

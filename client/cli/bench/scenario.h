@@ -10,7 +10,8 @@ typedef struct {
     const arrayd_array *expected; /* NULL unless answers are verified */
     arrayd_request *request;      /* NULL for a transfer that takes several messages */
     int64_t bytes;
-    bool binds; /* its result stays on the daemon, under the workload's name */
+    bool binds; /* its result stays on the daemon, under this name: */
+    char result[32];
     bool has_run;
     arrayd_array local; /* what it uploads, or where it downloads to */
 } ad_step;
