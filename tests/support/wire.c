@@ -29,18 +29,18 @@ static wire *try_connect(const struct sockaddr *name, socklen_t length)
     return NULL;
 }
 
-wire *wire_try_connect(const char *text)
+wire *wire_try_connect(const char *address)
 {
-    ad_address address;
+    ad_address parsed;
     ad_error err;
-    ck_assert_msg(ad_address_parse(text, &address, &err) == AD_OK, "%s", err.text);
-    if (!address.is_tcp) {
+    ck_assert_msg(ad_address_parse(address, &parsed, &err) == AD_OK, "%s", err.text);
+    if (!parsed.is_tcp) {
         struct sockaddr_un name = {.sun_family = AF_UNIX};
-        memcpy(name.sun_path, address.path, sizeof address.path);
+        memcpy(name.sun_path, parsed.path, sizeof parsed.path);
         return try_connect((struct sockaddr *)&name, sizeof name);
     }
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM}, *found;
-    ck_assert_int_eq(getaddrinfo(address.host, address.port, &hints, &found), 0);
+    ck_assert_int_eq(getaddrinfo(parsed.host, parsed.port, &hints, &found), 0);
     wire *client = try_connect(found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
     return client;
