@@ -55,9 +55,13 @@ struct ad_backend {
     const ad_kernels *kernels;
 };
 
+/* Waking from sleep takes some 50 us, which is only cheap beside a wait this long. */
+enum { AD_LONGEST_SPIN_NS = 20 * 1000 * 1000 };
+
 typedef struct {
     int device;            /* cuda: which GPU */
     const char *cache_dir; /* cuda: where compiled expressions are kept; NULL for nowhere */
+    bool spins;            /* cuda: there are cores to spare for waiting without sleep */
     int threads;           /* cpu: how many share a large array; 0 for all cores */
 } ad_backend_options;
 

@@ -132,6 +132,23 @@ typedef struct {
     int64_t first_bad; /* result */
 } ad_check_offsets_job;
 
+/* What a back end works out about checked lists, and the caller may keep for later jobs on them.
+ * It spares time, and never changes a result. */
+typedef struct {
+    int64_t key; /* jobs with equal keys can share a plan */
+    size_t bytes;
+    void *data;  /* NULL to do without */
+    bool filled; /* if it is not, the job fills it and waits */
+} ad_plan;
+
+/* Says what plan reduce_lists would use; one of 0 bytes if none is worth keeping. */
+typedef struct {
+    ad_dtype dtype;
+    ad_lists lists;
+    ad_reduction how;
+    ad_plan plan; /* result: its key and size, without a wait */
+} ad_size_plan_job;
+
 /* Checked lists lie inside `x`. Unchecked ones are checked on the way, which spares a first call
  * one pass over them: if they are good and inside `x`, the kernel sets `checked`, `lists.first`
  * and `lists.last`. The bits of `out` are the same either way. */
@@ -142,6 +159,7 @@ typedef struct {
     ad_reduction how;
     bool local;
     void *out;
+    ad_plan plan;
 } ad_reduce_lists_job;
 
 /* If `parents` never fall and lie in 0..groups-1, writes the groups + 1 offsets of their runs. */

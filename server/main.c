@@ -23,6 +23,7 @@ static ad_status open_backend(const ad_config *config, ad_backend **backend, ad_
 {
     ad_backend_options options = {.device = (int)config->device,
                                   .cache_dir = config->cache_dir[0] ? config->cache_dir : NULL,
+                                  .spins = config->poll_ns > 0,
                                   .threads = (int)config->threads};
     ad_error no_gpu = {0};
     if (config->backend == AD_BACKEND_CPU || ad_cuda_open(&options, backend, &no_gpu) != AD_OK) {

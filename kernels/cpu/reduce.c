@@ -189,3 +189,11 @@ ad_status ad_cpu_reduce(ad_stream *stream, ad_reduce_job *job)
     line_reduction r = {ad_fold_of(job->how, job->x.dtype), job->x.data, true, job->out, NULL};
     return reduce_lines(stream, ad_lines_of_rows(job->axis), &r);
 }
+
+/* Finding a thread's share of the lists is a few searches, with nothing worth keeping. */
+ad_status ad_cpu_size_plan(ad_stream *stream, ad_size_plan_job *job)
+{
+    (void)stream;
+    job->plan = (ad_plan){0};
+    return AD_OK;
+}

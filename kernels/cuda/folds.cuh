@@ -78,7 +78,15 @@ struct MeanFold {
 
     __device__ void store(int64_t at, Total total, int64_t) const
     {
-        // An empty list would send its whole warp down the slow path of division.
+        if (out.dtype == AD_FLOAT32) {
+            // One Newton step makes a float32 reciprocal good to 44 bits, and is far cheaper
+            // than a float64 division. No items give 0 times infinity, which is NaN.
+            auto count = static_cast<double>(total.count);
+            double rough = __fdividef(1, static_cast<float>(count));
+            store_float(out, at, total.sum * fma(rough, fma(-count, rough, 1.0), rough));
+            return;
+        }
+        // A zero would send its whole warp down the slow path of division.
         double mean = (total.sum == 0 ? 1 : total.sum) / max(total.count, int64_t{1});
         store_float(out, at, total.count == 0 ? NAN : total.sum == 0 ? 0 : mean);
     }
@@ -129,11 +137,12 @@ struct LeastFold {
 
     __device__ static Total empty() { return {ALL_ONES<Key>, NOWHERE}; }
 
-    __device__ static Total merge(Total a, Total b)
+    __device__ static bool beats(Total a, Total b)
     {
-        Key a_key = a.key, b_key = b.key;
-        return b_key < a_key || (b_key == a_key && b.position < a.position) ? b : a;
+        return (Key(a.key) < Key(b.key)) | ((Key(a.key) == Key(b.key)) & (a.position < b.position));
     }
+
+    __device__ static Total merge(Total a, Total b) { return beats(b, a) ? b : a; }
 
     __device__ void store(int64_t at, Total total, int64_t base) const
     {

@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(BLOCK)
     int64_t starts[BATCH], steps[BATCH];
 #pragma unroll
     for (int b = 0; b < BATCH; b++) {
-        int k = min(b * BLOCK + int(threadIdx.x), tile.length - 1), row = tile.row_of(k);
+        int k = tile.unit_of(b), row = tile.row_of(k);
         starts[b] = row_starts[row];
         steps[b] = tile.column_of(k, row);
     }
@@ -40,12 +40,7 @@ __global__ void __launch_bounds__(BLOCK)
 #pragma unroll
     for (int b = 0; b < BATCH; b++)
         units[b] = x[starts[b] + steps[b] * tiling.last.stride];
-    out += tile.first_unit + threadIdx.x;
-#pragma unroll
-    for (int b = 0; b < BATCH; b++) {
-        if (b * BLOCK + threadIdx.x < tile.length)
-            out[b * BLOCK] = units[b];
-    }
+    tile.store(out, units);
 }
 
 } // namespace

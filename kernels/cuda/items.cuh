@@ -116,7 +116,7 @@ struct Integers {
     {
     }
 
-    __device__ uint64_t word_of(int64_t i) const { return __ldg(words + (i >> (3 - log_width))); }
+    __device__ const uint64_t *word_of(int64_t i) const { return words + (i >> (3 - log_width)); }
 
     __device__ int64_t extract(uint64_t word, int64_t i) const
     {
@@ -125,7 +125,7 @@ struct Integers {
         return is_signed ? static_cast<int64_t>(word) >> spare_bits : word >> spare_bits;
     }
 
-    __device__ int64_t operator[](int64_t i) const { return extract(word_of(i), i); }
+    __device__ int64_t operator[](int64_t i) const { return extract(__ldg(word_of(i)), i); }
 };
 
 // Items that move in one access.

@@ -49,6 +49,15 @@ ad_status launch(Stream &stream, void (*kernel)(Parameters...), Grid grid, Argum
     return stream.check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
+// Has the block ask for these bytes to be brought to the L2 cache. Blocks that work in phases
+// leave memory idle in between; fetching a later block's input keeps it busy.
+__device__ inline void prefetch(const void *data, int bytes)
+{
+    constexpr int LINE = 128;
+    for (int at = threadIdx.x * LINE; at < bytes; at += blockDim.x * LINE)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(data) + at));
+}
+
 inline ad_status set_bytes(Stream &stream, void *data, int byte, size_t bytes)
 {
     return stream.check(cudaMemsetAsync(data, byte, bytes, stream.handle));
@@ -78,16 +87,20 @@ template <int BATCH, class Load, class Use>
 __global__ void __launch_bounds__(BLOCK) load_then_use_kernel(int64_t count, Load load, Use use)
 {
     int64_t first = blockIdx.x * int64_t{BLOCK * BATCH} + threadIdx.x;
+    if ((blockIdx.x + int64_t{1}) * (BLOCK * BATCH) > count) {
+#pragma unroll 1
+        for (int64_t i = first; i < count; i += BLOCK)
+            use(i, load(i));
+        return;
+    }
+    // With no branch between them, all the loads are in flight at once.
     decltype(load(first)) loaded[BATCH];
-    // Clamping, rather than branching, lets all the loads be in flight at once.
 #pragma unroll
     for (int k = 0; k < BATCH; k++)
-        loaded[k] = load(min(first + k * BLOCK, count - 1));
+        loaded[k] = load(first + k * BLOCK);
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-        if (first + k * BLOCK < count)
-            use(first + k * BLOCK, loaded[k]);
-    }
+    for (int k = 0; k < BATCH; k++)
+        use(first + k * BLOCK, loaded[k]);
 }
 
 // Runs use(i, load(i)) for i in 0..count-1. Memory is only kept busy by some 32 bytes of loads

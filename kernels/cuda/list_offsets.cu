@@ -9,7 +9,7 @@ namespace
 
 constexpr uint64_t TOO_MANY = INT64_MAX;
 
-__device__ uint64_t count_tuples(uint64_t n, int k)
+__device__ __noinline__ uint64_t count_any_tuples(uint64_t n, int k)
 {
     uint64_t count = n;
 #pragma unroll
@@ -22,6 +22,15 @@ __device__ uint64_t count_tuples(uint64_t n, int k)
     return min(count, TOO_MANY);
 }
 
+__device__ uint64_t count_tuples(uint64_t n, int k)
+{
+    constexpr uint32_t SHORT_LIST = 1024; // whose triples are counted in 32 bits
+    if (k > 3 || n > SHORT_LIST)
+        return k == 1 ? min(n, TOO_MANY) : count_any_tuples(n, k);
+    uint32_t items = n, pairs = items * (items - 1) / 2;
+    return k == 1 ? items : k == 2 ? pairs : pairs * (items - 2) / 3;
+}
+
 struct OffsetScanner {
     using State = uint64_t;
     using Raw = Pack<uint64_t>;
@@ -32,10 +41,7 @@ struct OffsetScanner {
 
     __device__ static State identity() { return 0; }
     __device__ static State join(State a, State b) { return min(a + b, TOO_MANY); }
-    __device__ State lift(const Raw &lengths, int i) const
-    {
-        return count_tuples(lengths[i], sizes.k);
-    }
+    __device__ State lift(const Raw &sizes_of, int i) const { return sizes_of[i]; }
 
     __device__ Raw load(int64_t first) const
     {
@@ -47,6 +53,20 @@ struct OffsetScanner {
             lengths[i] = static_cast<uint64_t>(max(__ldg(sizes.stops + list), start)) - start;
         }
         return lengths;
+    }
+
+    __device__ void digest(Raw &lengths) const
+    {
+#pragma unroll
+        for (uint64_t &length : lengths.items)
+            length = count_tuples(length, sizes.k);
+    }
+
+    __device__ void fetch_ahead(int64_t first, int count) const
+    {
+        prefetch(sizes.stops + first, count * sizeof(int64_t));
+        if (sizes.starts && sizes.starts + 1 != sizes.stops)
+            prefetch(sizes.starts + first, count * sizeof(int64_t));
     }
 
     __device__ void store(int64_t first, int64_t length, const State (&states)[ITEMS]) const

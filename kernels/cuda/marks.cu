@@ -123,30 +123,36 @@ __global__ void __launch_bounds__(BLOCK)
         group_sizes[group] = so_far;
 }
 
-// out[rank] = value_of(position), for each marked position.
+// out[rank] = value_of(position), for each marked position. A warp lists its group's positions
+// in shared memory first, so that its stores are whole and aligned.
 template <class T, class ValueOf>
 __global__ void __launch_bounds__(BLOCK) keep_marked(Marks marks, ValueOf value_of, T *out)
 {
+    __shared__ uint16_t all_places[BLOCK_WARPS][GROUP];
+    uint16_t *places = all_places[warp_id()];
     int64_t group = warps_group();
     if (group >= marks.groups())
         return;
-    uint32_t own_bits = marks.words[group * WARP + lane_id()].bits;
-    out += marks.before_group[group];
+    Word word = marks.words[group * WARP + lane_id()];
+    int64_t first_rank = marks.before_group[group];
+    int count = word.before;
+    for (uint32_t bits = word.bits; bits; bits &= bits - 1)
+        places[count++] = 32 * lane_id() + __ffs(bits) - 1;
+    count = from_lane(count, WARP - 1);
+    __syncwarp();
 
-    for (int first_row = 0; first_row < WARP; first_row += BATCH) {
-        uint32_t bits[BATCH];
+    out += first_rank;
+    for (int first = lane_id() - (first_rank & (WARP - 1)); first < count; first += BATCH * WARP) {
         T values[BATCH];
 #pragma unroll
         for (int k = 0; k < BATCH; k++) {
-            bits[k] = from_lane(own_bits, first_row + k);
-            if (bits[k] >> lane_id() & 1)
-                values[k] = value_of(group * GROUP + (first_row + k) * WARP + lane_id());
+            if (static_cast<unsigned>(first + k * WARP) < count)
+                values[k] = value_of(group * GROUP + places[first + k * WARP]);
         }
 #pragma unroll
         for (int k = 0; k < BATCH; k++) {
-            if (bits[k] >> lane_id() & 1)
-                out[__popc(bits[k] & lanes_below())] = values[k];
-            out += __popc(bits[k]);
+            if (static_cast<unsigned>(first + k * WARP) < count)
+                out[first + k * WARP] = values[k];
         }
     }
 }

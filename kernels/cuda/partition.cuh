@@ -2,7 +2,7 @@
 //
 // Walk through the items in order, and through each list's end after its last item. An item is
 // one unit of work and an end is `list_weight` units. A tile is `tile_units` of that walk, so
-// neither a huge list nor a million empty ones can overload it.
+// neither a huge list nor a million empty ones can overload it. The weight divides the units.
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
@@ -31,34 +31,64 @@ inline Boundaries lists_or_rows(const ad_lists &lists, const ad_axis &axis)
 }
 
 // A point of the walk: the first item and the first list end that are still to come.
-struct alignas(16) Cut {
+struct Cut {
     int64_t item, list;
 };
 
-struct Partition {
-    Boundaries lists;
-    int tile_units, list_weight;
-    int64_t tiles = 1;
-    Cut *cuts = nullptr; // tiles + 1 of them; null for one tile, which then needs no search
-
-    // Tile t runs from cut t to cut t + 1. The cuts of bad offsets are garbage.
-    __device__ Cut cut(int64_t t) const
-    {
-        if (cuts)
-            return cuts[t];
-        int64_t list = t == 0 ? 0 : lists.count;
-        return {lists[list], list};
-    }
-
-    // The tile that holds the start of a list.
-    __device__ int64_t first_tile_of(int64_t list) const
-    {
-        return (lists[list] - lists[0] + list * list_weight) / tile_units;
-    }
+// The items and the list ends between two cuts.
+struct alignas(16) Tile {
+    Cut from;
+    int items, lists;
+    int reach; // how many tiles back its first list starts
 };
 
-// Fills in `tiles` and `cuts`. The lists hold at most `items`; any spare tiles are empty.
-ad_status find_cuts(Stream &stream, Partition &partition, int64_t items);
+// The offsets need not have been checked. Whatever they hold, a tile keeps within its units, the
+// offsets and the content; a tile that would not is left empty, and raises the alarm.
+struct Partition {
+    Boundaries lists;
+    int64_t content_length;
+    int tile_units, list_weight;
+    int64_t *ends = nullptr; // if given, receives the first and last offsets
+
+    Alarm alarm{};
+    int64_t tile_count = 1;
+    Tile *tiles = nullptr; // null if there is only one, which needs no search
+
+    // The lists hold at most `items`; any spare tiles are empty.
+    int64_t count_tiles(int64_t items) const
+    {
+        return ad_max(1, ad_ceil_div(items + lists.count * list_weight, tile_units));
+    }
+
+    // Puts the tiles in the plan, or finds them there; without one, in scratch.
+    ad_status find_tiles(Stream &stream, int64_t items, const ad_plan &plan = {});
+
+    __device__ Tile between(Cut from, Cut to) const
+    {
+        int64_t list_count = to.list - from.list;
+        if (from.item >= 0 && from.item <= to.item && to.item <= content_length &&
+            to.item - from.item <= tile_units && from.list <= to.list &&
+            list_count * list_weight <= tile_units) {
+            return {from, static_cast<int>(to.item - from.item), static_cast<int>(list_count)};
+        }
+        alarm.raise(0);
+        return {};
+    }
+
+    __device__ void report_ends() const
+    {
+        if (ends && blockIdx.x == 0 && threadIdx.x < 2)
+            ends[threadIdx.x] = lists[threadIdx.x * lists.count];
+    }
+
+    __device__ Tile blocks_tile() const
+    {
+        if (tiles)
+            return tiles[blockIdx.x];
+        report_ends();
+        return between({lists[0], 0}, {lists[lists.count], lists.count});
+    }
+};
 
 // The first index in low..high-1 that `is_before` does not hold for, or else `high`.
 template <class Index, class Predicate>

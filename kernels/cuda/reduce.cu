@@ -11,6 +11,27 @@ ad_span results(void *out, int64_t count, const ad_span &x, const ad_reduction &
     return {out, count, ad_reduced_dtype(how.op, x.dtype)};
 }
 
+// Then the items need not be read.
+bool counts_every_item(ad_dtype dtype, const ad_reduction &how)
+{
+    return how.op == AD_COUNT_ITEMS && !(how.skip_nan && ad_dtype_is_float(dtype));
+}
+
+ad_status list_lengths(ad_stream *stream, ad_reduce_lists_job &job)
+{
+    if (!job.checked) {
+        ad_check_offsets_job check{job.lists};
+        AD_TRY(ad_cuda_check_offsets(stream, &check));
+        job.lists = check.lists;
+        job.checked = check.first_bad == AD_NONE_BAD && check.lists.last <= job.x.length;
+    }
+    if (!job.checked || job.lists.count == 0)
+        return AD_OK;
+    ad_span offsets{const_cast<int64_t *>(job.lists.offsets), job.lists.count + 1, AD_INT64};
+    ad_diff_job diff{offsets, {1, offsets.length, 1}, {}, {}, job.out};
+    return ad_cuda_diff(stream, &diff);
+}
+
 } // namespace
 
 ad_status ad_cuda_reduce(ad_stream *base, ad_reduce_job *job)
@@ -20,14 +41,28 @@ ad_status ad_cuda_reduce(ad_stream *base, ad_reduce_job *job)
     if (axis.outer == 0 || axis.inner == 0)
         return AD_OK;
     ad_span out = results(job->out, axis.outer * axis.inner, job->x, job->how);
+    if (counts_every_item(job->x.dtype, job->how)) {
+        ad_fill_job fill{out, {static_cast<uint64_t>(axis.length)}};
+        return ad_cuda_fill(base, &fill);
+    }
+    if (axis.length > 0 && axis.length <= SHORT_AXIS)
+        return reduce_short_axis(stream, *job, out);
     if (axis.inner > 1)
         return reduce_columns(stream, *job, out);
     Boundaries rows{nullptr, axis.outer, axis.length};
     return reduce_lists(stream, {job->x, rows, job->x.length, job->how, true, out});
 }
 
+ad_status ad_cuda_size_plan(ad_stream *, ad_size_plan_job *job)
+{
+    job->plan = {};
+    return counts_every_item(job->dtype, job->how) ? AD_OK : size_plan(*job);
+}
+
 ad_status ad_cuda_reduce_lists(ad_stream *base, ad_reduce_lists_job *job)
 {
+    if (counts_every_item(job->x.dtype, job->how))
+        return list_lengths(base, *job);
     Stream &stream = Stream::of(base);
     ad_lists &lists = job->lists;
     ListReduction reduction{job->x,        {lists.offsets, lists.count},
@@ -35,7 +70,9 @@ ad_status ad_cuda_reduce_lists(ad_stream *base, ad_reduce_lists_job *job)
                             job->local,    results(job->out, lists.count, job->x, job->how)};
     if (job->checked) {
         reduction.items = lists.last - lists.first;
-        return reduce_lists(stream, reduction);
+        reduction.plan = job->plan;
+        AD_TRY(reduce_lists(stream, reduction));
+        return job->plan.data && !job->plan.filled ? stream.wait() : AD_OK;
     }
 
     int64_t first_bad;

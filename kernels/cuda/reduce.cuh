@@ -13,10 +13,18 @@ struct ListReduction {
     ad_reduction how;
     bool local;
     ad_span out;
+    ad_plan plan{};
 };
 
 // Bad offsets raise the alarm. The first and last offsets go to `ends`, unless that is null.
 ad_status reduce_lists(Stream &stream, const ListReduction &reduction, int64_t *ends = nullptr);
+
+// The plan that is worth keeping for such a reduction, if any.
+ad_status size_plan(ad_size_plan_job &job);
+
+// An axis this short is fastest with a thread for each result.
+constexpr int SHORT_AXIS = 6;
+ad_status reduce_short_axis(Stream &stream, const ad_reduce_job &job, ad_span out);
 
 // For an axis whose inner extent is more than 1.
 ad_status reduce_columns(Stream &stream, const ad_reduce_job &job, ad_span out);

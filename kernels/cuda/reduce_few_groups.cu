@@ -11,38 +11,71 @@ namespace
 
 constexpr int MAX_WARPS = 24; // in the one block that a multiprocessor runs
 constexpr int MIN_WARPS = 3;  // with fewer, sorting is faster
-constexpr int MAX_GROUP_BITS = 14;
-constexpr int ROWS = 6; // loads of 32 items in a batch; two batches are in flight
+constexpr int ROWS = 8;       // loads of 32 items in a batch; two batches are in flight
 
+// With up to 2^VOTED_BITS groups most rows have repeats, and with more, few do.
+constexpr int VOTED_BITS = 7;
+
+__host__ __device__ int64_t seen_words(int64_t groups)
+{
+    return (groups + 31) / 32;
+}
+
+template <class Fold>
+constexpr bool IS_LEAST = false;
+template <class Item>
+constexpr bool IS_LEAST<LeastFold<Item>> = true;
+
+// A lane's items and parents in a warp's rows.
 template <class Item>
 struct Batch {
-    Item items[ROWS];
-    uint64_t parent_words[ROWS];
+    Item items[ROWS] = {};
+    uint64_t parent_words[ROWS] = {};
+    int rows; // that lie inside the array
 
-    __device__ void load(const Item *x, Integers parents, int64_t first, int64_t length)
+    __device__ Batch(const Item *x, Integers parents, int64_t first, int64_t length)
+        : rows(min((length - first + (WARP - 1)) / WARP, int64_t{ROWS}))
     {
+        const uint64_t *word = parents.word_of(first);
+        int row_words = parents.word_of(WARP) - parents.word_of(0);
 #pragma unroll
         for (int row = 0; row < ROWS; row++) {
-            int64_t i = min(first + row * WARP, length - 1);
-            items[row] = __ldg(x + i);
-            parent_words[row] = parents.word_of(i);
+            if (row < rows) {
+                items[row] = __ldg(x + first + row * WARP);
+                parent_words[row] = __ldg(word + row * row_words);
+            }
         }
     }
 };
 
-// The active lanes of the same group as this one. A vote for each bit beats __match_any_sync.
-__device__ unsigned peers_of(unsigned group, int group_bits, bool active)
+// The active lanes of the same group as this one, by a vote on each bit.
+__device__ unsigned vote_for_peers(unsigned group, bool active)
 {
     unsigned peers = __ballot_sync(ALL_LANES, active);
 #pragma unroll
-    for (int bit = 0; bit < MAX_GROUP_BITS; bit++) {
-        if (bit % 2 == 0 && bit >= group_bits)
-            break;
-        bool set = group >> bit & 1;
+    for (int bit = 0; bit < VOTED_BITS; bit++) {
+        bool set = group & 1U << bit;
         unsigned voters = __ballot_sync(ALL_LANES, set);
         peers &= set ? voters : ~voters;
     }
     return active ? peers : 0;
+}
+
+// The same, but 0 for a lane that is alone. `seen` has a clear bit for each group.
+__device__ unsigned search_for_peers(unsigned group, bool active, unsigned *seen)
+{
+    unsigned bit = 1U << group % 32, peers = 0;
+    unsigned repeats = __ballot_sync(ALL_LANES, active && atomicOr(seen + group / 32, bit) & bit);
+    __syncwarp();
+    if (active)
+        atomicAnd(seen + group / 32, 0);
+    while (repeats) {
+        bool same = from_lane(group, highest_bit(repeats)) == group && active;
+        unsigned voters = __ballot_sync(ALL_LANES, same);
+        peers = same ? voters : peers;
+        repeats &= ~voters;
+    }
+    return peers;
 }
 
 // Leaves the merge of each group's totals in its lowest lane, by pointer jumping.
@@ -69,34 +102,45 @@ __global__ void __launch_bounds__(MAX_WARPS *WARP)
     using Fold = typename Reducer::Fold;
     using Total = typename Fold::Total;
     extern __shared__ uint4 shared[];
+    int warps = blockDim.x / WARP;
     Total *tables = reinterpret_cast<Total *>(shared), *table = tables + warp_id() * groups;
+    auto *seen =
+        reinterpret_cast<unsigned *>(tables + warps * groups) + warp_id() * seen_words(groups);
     for (int group = lane_id(); group < groups; group += WARP)
         table[group] = Fold::empty();
+    for (int word = lane_id(); word < seen_words(groups); word += WARP)
+        seen[word] = 0;
     __syncwarp();
 
-    int warps = blockDim.x / WARP, group_bits = 32 - __clz(groups - 1);
-    int64_t start = (int64_t{blockIdx.x} * warps + warp_id()) * (ROWS * WARP);
+    int64_t first = (int64_t{blockIdx.x} * warps + warp_id()) * (ROWS * WARP) + lane_id();
     int64_t step = int64_t{gridDim.x} * warps * (ROWS * WARP);
-    Batch<typename Reducer::Item> coming;
-    if (start < length)
-        coming.load(x, parents, start + lane_id(), length);
-    for (; start < length; start += step) {
+    Batch<typename Reducer::Item> coming(x, parents, first, length);
+    for (; first - lane_id() < length; first += step) {
         auto batch = coming;
-        coming.load(x, parents, start + step + lane_id(), length);
+        coming = {x, parents, first + step, length};
+        unsigned bad_rows = 0;
 #pragma unroll
         for (int row = 0; row < ROWS; row++) {
-            int64_t i = start + row * WARP + lane_id();
-            uint64_t group = parents.extract(batch.parent_words[row], i);
-            if (i < length && group >= groups)
-                alarm.raise(i);
-            bool active = i < length && group < groups;
-            unsigned peers = peers_of(group, group_bits, active);
-            Total total = reducer.widen(reducer.lift(batch.items[row], 0), {i, 1});
+            uint64_t group = parents.extract(batch.parent_words[row], lane_id());
+            bool active = row < batch.rows && group < groups;
+            bad_rows |= row < batch.rows && !active ? 1U << row : 0;
+            Total total = reducer.widen(reducer.lift(batch.items[row], 0), {first + row * WARP, 1});
+            if constexpr (IS_LEAST<Fold>) {
+                // Few items beat their group's best so far, and only those need go on.
+                active = active && Fold::beats(total, table[group]);
+                if (!__any_sync(ALL_LANES, active))
+                    continue;
+                __syncwarp();
+            }
+            unsigned peers = groups <= 1 << VOTED_BITS ? vote_for_peers(group, active)
+                                                       : search_for_peers(group, active, seen);
             total = merge_peers<Fold>(total, peers);
             if (active && !(peers & lanes_below()))
                 table[group] = Fold::merge(table[group], total);
             __syncwarp();
         }
+        if (bad_rows)
+            alarm.raise(first + (__ffs(bad_rows) - 1) * WARP);
     }
     __syncthreads();
 
@@ -134,8 +178,10 @@ ad_status run(Stream &stream, const Reducer &reducer, ad_span x, ad_span parents
 {
     using Fold = typename Reducer::Fold;
     const Device &device = stream.device();
-    int64_t room = device.max_shared_bytes / sizeof(typename Fold::Total) / groups;
-    fits = room >= MIN_WARPS && groups <= 1 << MAX_GROUP_BITS;
+    int64_t warp_bytes =
+        groups * sizeof(typename Fold::Total) + seen_words(groups) * sizeof(unsigned);
+    int64_t room = device.max_shared_bytes / warp_bytes;
+    fits = room >= MIN_WARPS;
     if (!fits)
         return AD_OK;
 
@@ -144,10 +190,9 @@ ad_status run(Stream &stream, const Reducer &reducer, ad_span x, ad_span parents
     int blocks = ad_min(ad_ceil_div(batches, warps), device.multiprocessors);
     typename Fold::Total *block_tables;
     AD_TRY(stream.scratch(blocks * groups, &block_tables));
-    AD_TRY(launch(stream, fill_tables<Reducer>,
-                  {blocks, warps * WARP, warps * groups * sizeof *block_tables}, reducer,
-                  static_cast<const typename Reducer::Item *>(x.data), Integers(parents), x.length,
-                  int(groups), block_tables, stream.alarm));
+    AD_TRY(launch(stream, fill_tables<Reducer>, {blocks, warps * WARP, size_t(warps * warp_bytes)},
+                  reducer, static_cast<const typename Reducer::Item *>(x.data), Integers(parents),
+                  x.length, int(groups), block_tables, stream.alarm));
     if (blocks == 1)
         return AD_OK;
     return launch(stream, merge_tables<Fold>, {ad_ceil_div(groups, BLOCK_WARPS)}, reducer.fold,

@@ -8,8 +8,14 @@ namespace arrayd
 namespace
 {
 
-// Five tiles in flight on a multiprocessor hide the latency of memory; that allows 48 registers.
-constexpr int RESIDENT_TILES = resident_blocks(5);
+// Six tiles on a multiprocessor hide the most latency. That allows 40 registers, which is too few
+// where every item is widened to a double.
+template <class Reducer>
+constexpr int RESIDENT_TILES = resident_blocks(
+    sizeof(typename Reducer::Item) == 4 && std::is_same_v<typename Reducer::Part, double> ? 5 : 6);
+
+// With fewer tiles, keeping a plan costs more than searching again.
+constexpr int MIN_PLANNED_TILES = 1024;
 
 // A list that crosses up to this many tiles is joined by a thread; up to JOIN_THREADS, by a warp;
 // more, by a block, of whose tiles only one can then end such a list.
@@ -22,48 +28,46 @@ struct Leftovers {
     Total *heads, *tails;
 };
 
-template <class Tile>
-__device__ bool is_sound(Cut from, Cut to, int64_t length)
-{
-    return from.item >= 0 && from.item <= to.item && to.item <= length &&
-           to.item - from.item <= Tile::UNITS &&
-           static_cast<uint64_t>(to.list - from.list) <= Tile::MAX_LISTS;
-}
-
 template <class Reducer>
-__global__ void __launch_bounds__(BLOCK, RESIDENT_TILES)
-    reduce_tiles(Reducer reducer, const typename Reducer::Item *x, int64_t length,
-                 Partition partition, bool local,
-                 Leftovers<typename Reducer::Fold::Total> leftovers, Alarm alarm, int64_t *ends)
+__global__ void __launch_bounds__(BLOCK, RESIDENT_TILES<Reducer>)
+    reduce_tiles(Reducer reducer, const typename Reducer::Item *x, Partition partition, bool local,
+                 Leftovers<typename Reducer::Fold::Total> leftovers, int tiles_ahead)
 {
-    using Tile = ReduceTile<Reducer>;
-    __shared__ Tile tile;
+    using Work = ReduceTile<Reducer>;
+    __shared__ Work work;
 
-    Cut from = partition.cut(blockIdx.x), to = partition.cut(blockIdx.x + 1);
-    if (ends && blockIdx.x == 0 && threadIdx.x < 2)
-        ends[threadIdx.x] = partition.lists[threadIdx.x * partition.lists.count];
-    if (!is_sound<Tile>(from, to, length))
-        return alarm.raise(0);
+    Tile tile = partition.blocks_tile();
+    int lead = tile.from.item & (Work::CHUNK - 1);
+    int64_t origin = tile.from.item - lead;
+    int window = tile.items > 0 ? lead + tile.items : 0;
+    auto chunk = Work::load_chunk(x + origin, window);
+    if (blockIdx.x + tiles_ahead < partition.tile_count) {
+        Tile later = partition.tiles[blockIdx.x + tiles_ahead];
+        prefetch(x + later.from.item, later.items * sizeof *x);
+        if (partition.lists.offsets)
+            prefetch(partition.lists.offsets + later.from.list, later.lists * sizeof(int64_t));
+    }
+    uint32_t bad = work.load_bounds(partition.lists, tile, origin, lead);
+    __syncthreads();
+    bad |= work.mark_ends(tile.lists + 2);
+    if (__syncthreads_or(bad))
+        return partition.alarm.raise(0);
 
-    int64_t origin = from.item & ~int64_t{Tile::CHUNK - 1};
-    int window = to.item > from.item ? to.item - origin : 0;
-    int lists = to.list - from.list;
-    auto chunk = Tile::load_chunk(x + origin, window);
-    if (!__syncthreads_and(tile.load_bounds(partition.lists, from, to, origin)))
-        return alarm.raise(0);
-    if (!__syncthreads_and(tile.mark_ends(lists + 2)))
-        return alarm.raise(0);
-
-    if (warp_id() * WARP * Tile::CHUNK < window)
-        tile.scan_chunk(reducer, chunk);
+    if (warp_id() * WARP * Work::CHUNK < window)
+        work.scan_chunk(reducer, chunk);
     __syncthreads();
 
-    for (int list = threadIdx.x; list <= lists; list += BLOCK) {
-        auto total = tile.total_of(list + 1, origin);
-        if (list < lists && (list > 0 || blockIdx.x == 0))
-            reducer.fold.store(from.list + list, total, local ? origin + tile.bounds[list + 1] : 0);
-        else if (partition.cuts)
-            (list < lists ? leftovers.heads : leftovers.tails)[blockIdx.x] = total;
+    // The first list may have begun in an earlier tile, so join_tiles finishes it.
+    int deferred = blockIdx.x > 0 && tile.lists > 0;
+#pragma unroll 1
+    for (int list = deferred + threadIdx.x; list < tile.lists; list += BLOCK) {
+        reducer.fold.store(tile.from.list + list, work.total_of(list + 1, origin),
+                           local ? origin + work.bounds[list + 1] : 0);
+    }
+    int from_last = BLOCK - 1 - threadIdx.x; // the last warp has the fewest lists
+    if (partition.tiles && from_last <= deferred) {
+        (from_last == 0 ? leftovers.tails : leftovers.heads)[blockIdx.x] =
+            work.total_of(from_last == 0 ? tile.lists + 1 : 1, origin);
     }
 }
 
@@ -81,19 +85,21 @@ __device__ Total merge_strided(const Total *totals, int64_t first, int64_t end, 
 template <class Fold>
 __global__ void __launch_bounds__(JOIN_THREADS)
     join_tiles(Fold fold, Partition partition, bool local,
-               Leftovers<typename Fold::Total> leftovers, Alarm alarm)
+               Leftovers<typename Fold::Total> leftovers)
 {
     using Total = typename Fold::Total;
     __shared__ int64_t longest[2];
     __shared__ Total warp_totals[JOIN_THREADS / WARP];
     auto merge = [](Total a, Total b) { return Fold::merge(a, b); };
-    if (alarm.is_raised())
-        return;
 
     int64_t tile = blockIdx.x * int64_t{JOIN_THREADS} + threadIdx.x;
-    int64_t list = partition.cuts[min(tile, partition.tiles)].list;
-    bool has_list = tile > 0 && tile < partition.tiles && partition.cuts[tile + 1].list > list;
-    int64_t first = has_list ? partition.first_tile_of(list) : tile;
+    Tile own = tile > 0 && tile < partition.tile_count ? partition.tiles[tile] : Tile{};
+    Total head = leftovers.heads[min(tile, partition.tile_count - 1)];
+    if (partition.alarm.is_raised())
+        return;
+    int64_t list = own.from.list;
+    bool has_list = own.lists > 0;
+    int64_t first = has_list ? tile - own.reach : tile;
 
     bool by_block = tile - first > JOIN_THREADS;
     bool by_warp = tile - first > THREAD_JOIN_TILES && !by_block;
@@ -125,33 +131,45 @@ __global__ void __launch_bounds__(JOIN_THREADS)
     }
 
     if (has_list)
-        fold.store(list, merge(total, leftovers.heads[tile]), local ? partition.lists[list] : 0);
+        fold.store(list, merge(total, head), local ? partition.lists[list] : 0);
 }
 
 template <class Reducer>
 ad_status run(Stream &stream, const Reducer &reducer, const ListReduction &job, int64_t *ends)
 {
-    using Tile = ReduceTile<Reducer>;
+    using Work = ReduceTile<Reducer>;
     using Fold = typename Reducer::Fold;
-    Partition partition{job.lists, Tile::UNITS, Tile::LIST_WEIGHT};
-    AD_TRY(find_cuts(stream, partition, job.items));
+    Partition partition{job.lists, job.x.length, Work::UNITS, Work::LIST_WEIGHT, ends};
+    AD_TRY(partition.find_tiles(stream, job.items, job.plan));
 
     Leftovers<typename Fold::Total> leftovers{};
-    if (partition.cuts) {
-        AD_TRY(stream.scratch(2 * partition.tiles, &leftovers.heads));
-        leftovers.tails = leftovers.heads + partition.tiles;
+    if (partition.tiles) {
+        AD_TRY(stream.scratch(2 * partition.tile_count, &leftovers.heads));
+        leftovers.tails = leftovers.heads + partition.tile_count;
     }
     auto *x = static_cast<const typename Reducer::Item *>(job.x.data);
-    AD_TRY(launch(stream, reduce_tiles<Reducer>, {partition.tiles}, reducer, x, job.x.length,
-                  partition, job.local, leftovers, stream.alarm, ends));
-    if (!partition.cuts)
+    AD_TRY(launch(stream, reduce_tiles<Reducer>, {partition.tile_count}, reducer, x, partition,
+                  job.local, leftovers, 1 + stream.device().prefetch_bytes / Work::BYTES));
+    if (!partition.tiles)
         return AD_OK;
     return launch(stream, join_tiles<Fold>,
-                  {ad_ceil_div(partition.tiles, JOIN_THREADS), JOIN_THREADS}, reducer.fold,
-                  partition, job.local, leftovers, stream.alarm);
+                  {ad_ceil_div(partition.tile_count, JOIN_THREADS), JOIN_THREADS}, reducer.fold,
+                  partition, job.local, leftovers);
 }
 
 } // namespace
+
+ad_status size_plan(ad_size_plan_job &job)
+{
+    return with_reducer(job.dtype, job.how, {}, [&](auto reducer) {
+        using Work = ReduceTile<decltype(reducer)>;
+        Partition partition{{nullptr, job.lists.count}, 0, Work::UNITS, Work::LIST_WEIGHT};
+        int64_t tiles = partition.count_tiles(job.lists.last - job.lists.first);
+        if (tiles >= MIN_PLANNED_TILES)
+            job.plan = {int64_t{Work::UNITS} << 32 | Work::LIST_WEIGHT, tiles * sizeof(Tile)};
+        return AD_OK;
+    });
+}
 
 ad_status reduce_lists(Stream &stream, const ListReduction &job, int64_t *ends)
 {

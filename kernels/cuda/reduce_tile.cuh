@@ -23,6 +23,7 @@ struct ReduceTile {
 
     static constexpr int CHUNK_PACKS = 4; // loads in flight for each thread
     static constexpr int CHUNK = CHUNK_PACKS * Pack<Item>::SIZE;
+    static constexpr int BYTES = BLOCK * CHUNK * sizeof(Item);
     static constexpr int UNITS = (BLOCK - 1) * CHUNK; // one chunk is lost to alignment
 
     // A list weighs the bytes of its offset, so that every tile reads 16 KiB; or those of its
@@ -59,71 +60,79 @@ struct ReduceTile {
 
     __device__ static Chunk load_chunk(const Item *window, int length)
     {
+        const Item *own = window + threadIdx.x * CHUNK;
+        int left = length - threadIdx.x * CHUNK;
         Chunk chunk;
 #pragma unroll
         for (int p = 0; p < CHUNK_PACKS; p++) {
-            int first = threadIdx.x * CHUNK + p * Pack<Item>::SIZE;
-            if (first < length)
-                chunk.packs[p] =
-                    bit_cast<Pack<typename Chunk::Word>>(Pack<Item>::load(window, first));
+            if (p * Pack<Item>::SIZE < left) {
+                chunk.packs[p] = bit_cast<Pack<typename Chunk::Word>>(
+                    Pack<Item>::load(own, p * Pack<Item>::SIZE));
+            }
         }
         return chunk;
     }
 
-    // False if a list ends outside the tile.
-    template <int ROUNDS>
-    __device__ bool load_ends(const Boundaries &lists, Cut from, Cut to, int64_t origin)
+    // Gives non-zero if a list ends outside the window.
+    __device__ uint32_t load_ends(const int64_t *ends, int count, int64_t origin, unsigned length)
     {
-        int count = to.list - from.list;
-        int64_t ends[ROUNDS];
+        constexpr int BATCH = 4;
+        uint32_t outside = 0;
+#pragma unroll 1
+        for (int first = threadIdx.x; first < count; first += BATCH * BLOCK) {
+            int64_t loaded[BATCH];
 #pragma unroll
-        for (int r = 0; r < ROUNDS; r++)
-            ends[r] = lists[from.list + min(r * BLOCK + int(threadIdx.x) + 1, count)];
-
-        bool inside = true;
+            for (int b = 0; b < BATCH; b++)
+                loaded[b] = first + b * BLOCK < count ? __ldg(ends + first + b * BLOCK) : origin;
 #pragma unroll
-        for (int r = 0; r < ROUNDS; r++) {
-            int list = r * BLOCK + threadIdx.x;
-            if (list < count) {
-                inside &= ends[r] >= from.item && ends[r] <= to.item;
-                bounds[list + 2] = ends[r] - origin;
+            for (int b = 0; b < BATCH; b++) {
+                uint64_t end = loaded[b] - origin;
+                uint32_t inside = min(static_cast<uint32_t>(end), length);
+                outside |= (end >> 32) | (static_cast<uint32_t>(end) ^ inside);
+                if (first + b * BLOCK < count)
+                    bounds[first + b * BLOCK + 2] = inside;
             }
         }
-        return inside;
+        return outside;
     }
 
-    __device__ bool load_bounds(const Boundaries &lists, Cut from, Cut to, int64_t origin)
+    // The window starts at `origin`, `lead` items before the tile. Gives what load_ends does.
+    __device__ uint32_t load_bounds(const Boundaries &lists, Tile tile, int64_t origin, int lead)
     {
-        constexpr int MAX_ROUNDS = (MAX_LISTS + BLOCK - 1) / BLOCK;
-        int count = to.list - from.list;
         marks[threadIdx.x] = 0;
         if (threadIdx.x == 0) {
             bounds[0] = 0;
-            bounds[1] = from.item - origin;
-            bounds[count + 2] = to.item - origin;
+            bounds[1] = lead;
+            bounds[tile.lists + 2] = lead + tile.items;
         }
-        if (count <= BLOCK)
-            return warp_id() * WARP >= count || load_ends<1>(lists, from, to, origin);
-        if (count <= MAX_ROUNDS / 2 * BLOCK)
-            return load_ends<MAX_ROUNDS / 2>(lists, from, to, origin);
-        return load_ends<MAX_ROUNDS>(lists, from, to, origin);
+        if (lists.offsets) {
+            return load_ends(lists.offsets + tile.from.list + 1, tile.lists, origin,
+                             lead + tile.items);
+        }
+        // Only low bits matter, since each end is inside the window.
+        uint32_t step = lists.row_length, first_end = (tile.from.list + 1) * step - origin;
+#pragma unroll 1
+        for (int list = threadIdx.x; list < tile.lists; list += BLOCK)
+            bounds[list + 2] = first_end + list * step;
+        return 0;
     }
 
-    // Step 1. False if the bounds fall.
-    __device__ bool mark_ends(int segments)
+    // Step 1. Gives non-zero if the bounds fall.
+    __device__ uint32_t mark_ends(int segments)
     {
-        bool rising = true;
+        int least_length = 0;
+#pragma unroll 1
         for (int s = threadIdx.x; s < segments; s += BLOCK) {
-            unsigned begin = bounds[s], end = bounds[s + 1];
-            rising &= begin <= end;
+            int begin = bounds[s], end = bounds[s + 1];
+            least_length = min(least_length, end - begin);
             if (begin >= end)
                 continue;
-            unsigned chunk = (end - 1) / CHUNK, bit = (end - 1) % CHUNK;
+            unsigned chunk = unsigned(end - 1) / CHUNK, bit = unsigned(end - 1) % CHUNK;
             atomicOr(reinterpret_cast<unsigned *>(&marks[chunk]) + bit / 32, 1U << bit % 32);
             if (begin <= chunk * CHUNK)
                 first_part[chunk] = s;
         }
-        return rising;
+        return least_length;
     }
 
     // Step 2, for a whole warp.

@@ -144,8 +144,7 @@ struct Least {
     // A narrow key shares a word with its place, and then joining is one instruction.
     static constexpr bool PACKED = sizeof(T) <= 2;
     struct alignas(2 * sizeof(Key)) Placed {
-        Key key;
-        uint32_t place;
+        Key key, place;
     };
     using Part = std::conditional_t<PACKED, uint32_t, Placed>;
     Fold fold;
@@ -175,7 +174,8 @@ struct Least {
             least = part;
         if (is_float<T> && least.key == ALL_ONES<Key>) // only skipped NaNs
             return Fold::empty();
-        return {least.key, static_cast<uint64_t>(extent.origin + least.place * extent.stride)};
+        return {least.key,
+                static_cast<uint64_t>(extent.origin + uint32_t(least.place) * extent.stride)};
     }
 };
 

@@ -13,6 +13,9 @@ namespace
 
 constexpr int DEFAULT_LIMIT_PERCENT = 90; // of the free memory
 
+// What is fetched further ahead than an eighth of the L2 cache starts to be evicted before its use.
+constexpr int PREFETCH_DIVISOR = 8;
+
 Device &device_of(ad_backend *backend)
 {
     return *static_cast<Device *>(backend);
@@ -156,6 +159,7 @@ ad_status describe(Device &device, ad_error *err)
     device.capability = 10 * properties.major + properties.minor;
     device.multiprocessors = properties.multiProcessorCount;
     device.max_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
+    device.prefetch_bytes = properties.l2CacheSize / PREFETCH_DIVISOR;
 
     cudaFuncAttributes attributes;
     if (cudaFuncGetAttributes(&attributes, probe) != cudaSuccess) {
@@ -193,6 +197,7 @@ ad_status set_up(Device &device, const ad_backend_options &options, ad_error *er
     device.runtime = &RUNTIME;
     device.kernels = &KERNELS;
     device.ordinal = options.device;
+    device.spins = options.spins;
     AD_TRY(select_device(device.ordinal, err));
     AD_TRY(describe(device, err));
     AD_TRY(create_pool(device, err));

@@ -62,6 +62,11 @@ struct ArrayScanner : Monoid {
     Out *out;
 
     __device__ Raw load(int64_t first) const { return Raw::load(x, first); }
+    __device__ void digest(Raw &) const {}
+    __device__ void fetch_ahead(int64_t first, int count) const
+    {
+        prefetch(x + first, count * sizeof *x);
+    }
     __device__ State lift(const Raw &raw, int i) const { return this->state_of(raw[i]); }
 
     __device__ void store(int64_t first, int64_t length, const State (&states)[ITEMS]) const

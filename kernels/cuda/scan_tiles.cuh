@@ -8,6 +8,8 @@
 // A scanner has:
 //   State, identity(), join(a, b)   a commutative monoid of at most 8 bytes
 //   ITEMS, Raw, load(first)         a thread's consecutive items, as they are in memory
+//   fetch_ahead(first, count)       has the block prefetch what those items are made of
+//   digest(raw)                     work that is done once, when all loads have been issued
 //   lift(raw, i)                    the state of one of them
 //   store(first, length, states)    writes their results
 #pragma once
@@ -81,8 +83,22 @@ struct ScanTree {
     }
 };
 
+// Hides a value from the optimiser, which would else keep each item's wider state in a register
+// rather than work it out twice.
+template <class T>
+__device__ void forget(T &value)
+{
+    if constexpr (sizeof(T) % sizeof(unsigned) == 0) {
+        value = map_words(value, [](unsigned word) {
+            asm volatile("" : "+r"(word));
+            return word;
+        });
+    }
+}
+
 // Each warp takes SCAN_ROWS coalesced rows of 32 threads' items.
 constexpr int SCAN_ROWS = 8;
+constexpr int RESIDENT_SCANS = 4; // blocks on a multiprocessor; that allows 64 registers
 
 template <class Scanner, class State>
 __device__ Stretch<State> join_stretches(Stretch<State> a, Stretch<State> b)
@@ -126,66 +142,113 @@ __device__ State warp_prefix(const Scanner &scanner, const ScanTree &tree, Stret
     return prefix.state;
 }
 
+// A thread's part of its warp's rows.
 template <class Scanner>
-__global__ void __launch_bounds__(BLOCK, 3)
-    scan_tiles(Scanner scanner, int64_t length, const uint32_t *head_bits, bool exclusive,
-               const __grid_constant__ ScanTree tree)
-{
+struct ScanRows {
     using State = typename Scanner::State;
-    constexpr int N = Scanner::ITEMS, ROW = WARP * N;
+    static constexpr int N = Scanner::ITEMS, ROW = WARP * N, TILE = BLOCK_WARPS * SCAN_ROWS * ROW;
+    static constexpr unsigned ROW_BITS = (1U << N) - 1;
     static_assert(N * SCAN_ROWS <= 32, "a thread's heads fit in a word");
-    auto join = [](State a, State b) { return Scanner::join(a, b); };
-    int64_t first =
-        (blockIdx.x * int64_t{BLOCK_WARPS} + warp_id()) * SCAN_ROWS * ROW + lane_id() * N;
-    int64_t last_pack = (length - 1) / N * N;
 
+    const Scanner &scanner;
+    int64_t first, length;
     typename Scanner::Raw raws[SCAN_ROWS];
+    unsigned heads = 0; // bit row * N + i
+
+    __device__ ScanRows(const Scanner &of, int64_t all, const uint32_t *head_bits)
+        : scanner(of),
+          first(blockIdx.x * int64_t{TILE} + warp_id() * SCAN_ROWS * ROW + lane_id() * N),
+          length(all)
+    {
+        // What lies past the end repeats the last pack, and precedes nothing that is stored.
+        int64_t last_pack = (length - 1) / N * N;
 #pragma unroll
-    for (int row = 0; row < SCAN_ROWS; row++)
-        raws[row] = scanner.load(min(first + row * ROW, last_pack));
-    unsigned heads = 0;
-    if (head_bits) {
+        for (int row = 0; row < SCAN_ROWS; row++)
+            raws[row] = scanner.load(min(first + row * ROW, last_pack));
+        if (!head_bits)
+            return;
 #pragma unroll
         for (int row = 0; row < SCAN_ROWS; row++) {
             uint64_t at = min(first + row * ROW, last_pack);
-            heads |= (head_bits[at / 32] >> at % 32 & ((1U << N) - 1)) << row * N;
+            heads |= (head_bits[at / 32] >> at % 32 & ROW_BITS) << row * N;
         }
     }
 
-    // What precedes each of the thread's rows, within the warp.
-    Stretch<State> before[SCAN_ROWS], rows{scanner.identity(), false};
-#pragma unroll
-    for (int row = 0; row < SCAN_ROWS; row++) {
-        State state = scanner.lift(raws[row], 0);
-#pragma unroll
-        for (int i = 1; i < N; i++) {
-            State item = scanner.lift(raws[row], i);
-            state = heads >> (row * N + i) & 1 ? item : join(state, item);
-        }
-        unsigned starts = __ballot_sync(ALL_LANES, heads >> row * N & ((1U << N) - 1));
-        state = warp_scan(state, starts, join);
-        State below = from_below(state, 1);
-        before[row] = join_stretches<Scanner, State>(
-            rows, {lane_id() == 0 ? scanner.identity() : below, (starts & lanes_below()) != 0});
-        rows = join_stretches<Scanner, State>(rows, {from_lane(state, WARP - 1), starts != 0});
+    __device__ static State join(State a, State b)
+    {
+        return Scanner::join(a, b);
     }
 
-    State prefix = warp_prefix(scanner, tree, rows);
+    // The warp's total. Later tiles wait for it, so it comes first and does no more than it must.
+    __device__ Stretch<State> total()
+    {
+        int bit = highest_bit(heads), own = heads ? bit / N * ROW + lane_id() * N + bit % N : -1;
+        int last_head = warp_reduce(own, [](int a, int b) { return max(a, b); });
+        State state = scanner.identity();
 #pragma unroll
-    for (int row = 0; row < SCAN_ROWS; row++) {
-        State state = join_stretches<Scanner, State>({prefix, false}, before[row]).state;
-        State results[N];
+        for (int row = 0; row < SCAN_ROWS; row++) {
+            scanner.digest(raws[row]);
+            int skipped = last_head - (row * ROW + lane_id() * N);
+#pragma unroll
+            for (int i = 0; i < N; i++) {
+                if (i >= skipped)
+                    state = join(state, scanner.lift(raws[row], i));
+            }
+            forget(raws[row]);
+        }
+        return {warp_reduce(state, join), last_head >= 0};
+    }
+
+    // Scans one row on from `carry`, and gives the state after it.
+    __device__ State scan_row(int row, State carry, bool exclusive) const
+    {
+        unsigned own_heads = heads >> row * N & ROW_BITS;
+        State items[N], state;
 #pragma unroll
         for (int i = 0; i < N; i++) {
-            if (heads >> (row * N + i) & 1)
-                state = scanner.identity();
-            State with_item = join(state, scanner.lift(raws[row], i));
-            results[i] = exclusive ? state : with_item;
-            state = with_item;
+            items[i] = scanner.lift(raws[row], i);
+            state = i == 0 || own_heads >> i & 1 ? items[i] : join(state, items[i]);
+        }
+        unsigned starts = __ballot_sync(ALL_LANES, own_heads);
+        state = warp_scan(state, starts, join);
+        if (!(starts & lanes_up_to()))
+            state = join(carry, state);
+
+        State before = from_below(state, 1), results[N];
+        if (lane_id() == 0)
+            before = carry;
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            if (own_heads >> i & 1)
+                before = scanner.identity();
+            State with_item = join(before, items[i]);
+            results[i] = exclusive ? before : with_item;
+            before = with_item;
         }
         if (first + row * ROW < length)
             scanner.store(first + row * ROW, length, results);
+        return from_lane(state, WARP - 1);
     }
+};
+
+template <class Scanner>
+__global__ void __launch_bounds__(BLOCK, RESIDENT_SCANS)
+    scan_tiles(Scanner scanner, int64_t length, const uint32_t *head_bits, bool exclusive,
+               const __grid_constant__ ScanTree tree, int tiles_ahead)
+{
+    constexpr int TILE = ScanRows<Scanner>::TILE;
+    ScanRows<Scanner> rows(scanner, length, head_bits);
+    int64_t later = (blockIdx.x + int64_t{tiles_ahead}) * TILE;
+    if (later + TILE < length) {
+        scanner.fetch_ahead(later, TILE);
+        if (head_bits)
+            prefetch(head_bits + later / 32, TILE / 8);
+    }
+
+    auto carry = warp_prefix(scanner, tree, rows.total());
+#pragma unroll
+    for (int row = 0; row < SCAN_ROWS; row++)
+        carry = rows.scan_row(row, carry, exclusive);
 }
 
 // The scan starts afresh at each item whose bit is set in `head_bits`, which may be null.
@@ -193,11 +256,12 @@ template <class Scanner>
 ad_status scan(Stream &stream, const Scanner &scanner, int64_t length, const uint32_t *head_bits,
                bool exclusive)
 {
-    int64_t tiles = ad_ceil_div(length, BLOCK * SCAN_ROWS * Scanner::ITEMS);
+    int64_t tiles = ad_ceil_div(length, ScanRows<Scanner>::TILE);
+    int tile_bytes = BLOCK * SCAN_ROWS * AD_ALIGNMENT; // at most
     ScanTree tree;
     AD_TRY(tree.create(stream, tiles));
-    return launch(stream, scan_tiles<Scanner>, {tiles}, scanner, length, head_bits, exclusive,
-                  tree);
+    return launch(stream, scan_tiles<Scanner>, {tiles}, scanner, length, head_bits, exclusive, tree,
+                  1 + stream.device().prefetch_bytes / tile_bytes);
 }
 
 } // namespace arrayd

@@ -20,6 +20,7 @@ constexpr int64_t MAX_STEPS = INT32_MAX;
 // mostly empty is hashed.
 struct Winners {
     unsigned *slots = nullptr; // null if every step may write
+    unsigned *has_duplicates;  // without them, nor need the slots be read
     uint64_t multiplier = 1;
     int shift = 0;
 
@@ -38,7 +39,7 @@ struct Winners {
 
     __device__ bool wins(const int64_t *index, int64_t step) const
     {
-        return !slots || *slot_of(index, index[step], 0) == step + 1;
+        return !slots || !__ldg(has_duplicates) || *slot_of(index, index[step], 0) == step + 1;
     }
 };
 
@@ -58,16 +59,24 @@ ad_status find_winners(Stream &stream, const ad_selector &axis, Winners &table)
         table.multiplier = now * 0x9E3779B97F4A7C15 | 1;
         table.shift = 64 - bits;
     }
-    AD_TRY(stream.scratch(slots, &table.slots));
-    AD_TRY(set_bytes(stream, table.slots, 0, slots * sizeof *table.slots));
+    AD_TRY(stream.scratch(slots + 1, &table.slots));
+    table.has_duplicates = table.slots + slots;
+    AD_TRY(set_bytes(stream, table.slots, 0, (slots + 1) * sizeof *table.slots));
 
-    // Going backwards, most duplicates see at a glance that they have lost.
-    return for_each(stream, axis.count, [axis, table] __device__(int64_t i) {
-        auto claim = static_cast<unsigned>(axis.count - i);
-        unsigned *slot = table.slot_of(axis.index, axis.index[claim - 1], claim);
-        if (__ldcg(slot) < claim)
-            atomicMax(slot, claim);
-    });
+    // Where duplicates are certain, going backwards lets most see at a glance that they have lost.
+    bool crowded = axis.count > axis.extent;
+    return load_then_use<4>(
+        stream, axis.count,
+        [=] __device__(int64_t i) { return __ldg(axis.index + axis.count - 1 - i); },
+        [=] __device__(int64_t i, int64_t target) {
+            auto claim = static_cast<unsigned>(axis.count - i);
+            unsigned *slot = table.slot_of(axis.index, target, claim);
+            unsigned holder = crowded ? __ldcg(slot) : 0;
+            if (holder < claim)
+                holder = atomicMax(slot, claim);
+            if (holder != 0 && holder != claim && !*table.has_duplicates)
+                *table.has_duplicates = 1;
+        });
 }
 
 template <class Unit>
@@ -97,7 +106,7 @@ __global__ void __launch_bounds__(BLOCK)
     Unit units[BATCH];
 #pragma unroll
     for (int b = 0; b < BATCH; b++) {
-        int k = min(b * BLOCK + int(threadIdx.x), tile.length - 1), row = tile.row_of(k);
+        int k = tile.unit_of(b), row = tile.row_of(k);
         int64_t source = max(row_values[row], int64_t{0});
         units[b] = values ? values[source + tile.column_of(k, row) * last.value_stride] : value;
     }

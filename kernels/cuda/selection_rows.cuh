@@ -71,9 +71,14 @@ struct RowTiling {
     Divider<int64_t> row_units;
     Divider<int> tile_row_units; // at most TILE
 
+    RowTiling(int64_t all_units, ad_selector row)
+        : units(all_units), last(row), row_units(last.count),
+          tile_row_units(ad_min(last.count, TILE))
+    {
+    }
+
     explicit RowTiling(const ad_selection &selection)
-        : units(ad_selection_length(&selection)), last(selection.axes[selection.rank - 1]),
-          row_units(last.count), tile_row_units(ad_min(last.count, TILE))
+        : RowTiling(ad_selection_length(&selection), selection.axes[selection.rank - 1])
     {
     }
 
@@ -93,12 +98,28 @@ struct RowTiling {
         {
         }
 
+        // The thread's b-th unit; past the end, the last one again.
+        __device__ int unit_of(int b) const
+        {
+            return min(b * BLOCK + int(threadIdx.x), length - 1);
+        }
+
         __device__ int row_of(int k) const { return tiling.tile_row_units.quotient(k + lead); }
         __device__ int rows() const { return row_of(length - 1) + 1; }
 
         __device__ int64_t column_of(int k, int row) const
         {
             return row == 0 ? first_column + k : k + lead - row * tiling.tile_row_units.divisor;
+        }
+
+        __device__ void store(Unit *dense, const Unit (&units)[BATCH]) const
+        {
+            dense += first_unit + threadIdx.x;
+#pragma unroll
+            for (int b = 0; b < BATCH; b++) {
+                if (b * BLOCK + threadIdx.x < length)
+                    dense[b * BLOCK] = units[b];
+            }
         }
     };
 };

@@ -12,9 +12,6 @@ using Clock = std::chrono::steady_clock;
 // A wait this long frees the worker's place for other connections.
 constexpr std::chrono::microseconds STALL_TIME(100);
 
-// Waking from sleep takes some 50 us, which is only cheap beside a wait this long.
-constexpr std::chrono::milliseconds SPIN_TIME(5);
-
 struct Mailbox {
     int64_t results[Stream::RESULT_WORDS];
     int alarm_raised;
@@ -72,8 +69,10 @@ void Stream::destroy()
 ad_status Stream::wait()
 {
     Clock::time_point began = Clock::now();
+    Clock::duration spin_time =
+        device().spins ? std::chrono::nanoseconds(AD_LONGEST_SPIN_NS) : STALL_TIME;
     bool stalled = false;
-    for (Clock::duration waited{}; waited < SPIN_TIME; waited = Clock::now() - began) {
+    for (Clock::duration waited{}; waited < spin_time; waited = Clock::now() - began) {
         cudaError_t code = cudaStreamQuery(handle);
         if (code != cudaErrorNotReady)
             return check(code);

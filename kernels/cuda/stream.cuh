@@ -22,6 +22,8 @@ struct Device : ad_backend {
     int capability; // 90 for sm_90
     int multiprocessors;
     int max_shared_bytes; // for a block that opts in
+    int prefetch_bytes;   // how far ahead of its reads a kernel fetches into the L2 cache
+    bool spins;
     cudaMemPool_t pool;
     EvalCache *eval_cache;
 };

@@ -1,66 +1,83 @@
 // Gathers along one axis, checking each index in the pass that uses it.
-#include "kernels/cuda/divider.cuh"
 #include "kernels/cuda/index_rule.cuh"
-#include "kernels/cuda/launch.cuh"
-#include "kernels/cuda/units.cuh"
+#include "kernels/cuda/selection_rows.cuh"
 
 using namespace arrayd;
 
 namespace
 {
 
-struct Shape {
-    int64_t units; // of the output
-    Divider<int64_t> row_units, index_length;
+template <class Unit>
+struct Take {
+    const Unit *x;
+    Integers index;
+    IndexRule rule;
+    Unit fill;
+    Unit *out;
 };
 
-// FLAT is a 1-D take of single units, which needs no division.
-template <class Unit, bool FLAT>
-__global__ void __launch_bounds__(BLOCK)
-    take_units(const Unit *__restrict__ x, Integers index, IndexRule rule, Shape shape, Unit fill,
-               Unit *__restrict__ out)
+// A 1-D take, of one unit for each index.
+template <class Unit>
+__global__ void __launch_bounds__(BLOCK) take_units(Take<Unit> take, int64_t count)
 {
-    constexpr int BATCH = FLAT ? UNIT_BATCH<Unit> : 4;
+    constexpr int BATCH = UNIT_BATCH<Unit>;
     int64_t first = blockIdx.x * int64_t{BLOCK * BATCH} + threadIdx.x;
-
-    int64_t place[BATCH], base[BATCH], row[BATCH];
+    int64_t rows[BATCH];
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-        place[k] = min(first + k * BLOCK, shape.units - 1);
-        base[k] = 0;
-        if constexpr (!FLAT) {
-            int64_t outer = place[k], column = shape.row_units.split(outer);
-            place[k] = shape.index_length.split(outer);
-            base[k] = outer * rule.length * shape.row_units.divisor + column;
-        }
-        row[k] = index[place[k]];
-    }
+    for (int b = 0; b < BATCH; b++)
+        rows[b] = take.index[min(first + b * BLOCK, count - 1)];
 #pragma unroll
-    for (int k = 0; k < BATCH; k++)
-        row[k] = rule(row[k], place[k]);
+    for (int b = 0; b < BATCH; b++)
+        rows[b] = take.rule(rows[b], min(first + b * BLOCK, count - 1));
 
     Unit units[BATCH];
 #pragma unroll
-    for (int k = 0; k < BATCH; k++)
-        units[k] = x[base[k] + max(row[k], int64_t{0}) * (FLAT ? 1 : shape.row_units.divisor)];
+    for (int b = 0; b < BATCH; b++)
+        units[b] = rows[b] < 0 ? take.fill : __ldg(take.x + rows[b]);
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-        if (first + k * BLOCK < shape.units)
-            out[first + k * BLOCK] = row[k] < 0 ? fill : units[k];
+    for (int b = 0; b < BATCH; b++) {
+        if (first + b * BLOCK < count)
+            take.out[first + b * BLOCK] = units[b];
     }
+}
+
+template <class Unit>
+__global__ void __launch_bounds__(BLOCK)
+    take_rows(Take<Unit> take, Divider<int64_t> index_length, RowTiling<Unit> tiling)
+{
+    constexpr int BATCH = RowTiling<Unit>::BATCH;
+    __shared__ int64_t row_starts[RowTiling<Unit>::TILE]; // negative for a row to fill
+    typename RowTiling<Unit>::Tile tile(tiling);
+
+    for (int row = threadIdx.x; row < tile.rows(); row += BLOCK) {
+        int64_t outer = tile.first_row + row, place = index_length.split(outer);
+        int64_t source = take.rule(take.index[place], place);
+        row_starts[row] =
+            source < 0 ? -1 : (outer * int64_t(take.rule.length) + source) * tiling.last.count;
+    }
+    __syncthreads();
+
+    Unit units[BATCH];
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) {
+        int k = tile.unit_of(b), row = tile.row_of(k);
+        int64_t start = row_starts[row];
+        units[b] = start < 0 ? take.fill : __ldg(take.x + start + tile.column_of(k, row));
+    }
+    tile.store(take.out, units);
 }
 
 template <class Unit>
 ad_status run(Stream &stream, const ad_take_job &job, IndexRule rule, int64_t row_units)
 {
-    Shape shape{job.axis.outer * job.index.length * row_units, Divider<int64_t>(row_units),
-                Divider<int64_t>(job.index.length)};
-    bool flat = shape.units == job.index.length;
-    return launch(stream, flat ? take_units<Unit, true> : take_units<Unit, false>,
-                  {ad_ceil_div(shape.units, BLOCK * (flat ? UNIT_BATCH<Unit> : 4))},
-                  static_cast<const Unit *>(job.x.data), Integers(job.index), rule, shape,
-                  repeat_item<Unit>(job.fill, ad_dtype_width(job.x.dtype)),
-                  static_cast<Unit *>(job.out));
+    Take<Unit> take{static_cast<const Unit *>(job.x.data), Integers(job.index), rule,
+                    repeat_item<Unit>(job.fill, ad_dtype_width(job.x.dtype)),
+                    static_cast<Unit *>(job.out)};
+    int64_t count = job.index.length;
+    RowTiling<Unit> tiling(job.axis.outer * count * row_units, {row_units, 1});
+    if (tiling.units == count)
+        return launch(stream, take_units<Unit>, {tiling.tiles()}, take, count);
+    return launch(stream, take_rows<Unit>, {tiling.tiles()}, take, Divider<int64_t>(count), tiling);
 }
 
 } // namespace

@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(BLOCK)
     __shared__ alignas(16) uint16_t owners[BLOCK * ItemWalk::ROWS];
     static_assert(sizeof owners == BLOCK * sizeof(uint4));
 
-    Cut from = partition.cut(blockIdx.x), to = partition.cut(blockIdx.x + 1);
+    Tile tile = partition.blocks_tile();
+    Cut from = tile.from, to{from.item + tile.items, from.list + tile.lists};
     reinterpret_cast<uint4 *>(owners)[threadIdx.x] = {};
     __syncthreads();
 
@@ -65,9 +66,11 @@ __global__ void __launch_bounds__(BLOCK)
 template <class Visitor>
 ad_status walk_items(Stream &stream, const ad_lists &lists, Visitor visitor)
 {
-    Partition partition{{lists.offsets, lists.count}, ItemWalk::UNITS, ItemWalk::LIST_WEIGHT};
-    AD_TRY(find_cuts(stream, partition, lists.last - lists.first));
-    return launch(stream, walk_tiles<Visitor>, {partition.tiles}, partition, lists.first, visitor);
+    Partition partition{
+        {lists.offsets, lists.count}, lists.last, ItemWalk::UNITS, ItemWalk::LIST_WEIGHT};
+    AD_TRY(partition.find_tiles(stream, lists.last - lists.first));
+    return launch(stream, walk_tiles<Visitor>, {partition.tile_count}, partition, lists.first,
+                  visitor);
 }
 
 } // namespace arrayd

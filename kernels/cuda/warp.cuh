@@ -35,7 +35,7 @@ __device__ inline int highest_bit(unsigned bits)
 }
 
 template <class T, class Move>
-__device__ T shuffle_words(T value, Move move)
+__device__ T map_words(T value, Move move)
 {
     struct Words {
         unsigned at[sizeof(T) / sizeof(unsigned)];
@@ -50,13 +50,13 @@ __device__ T shuffle_words(T value, Move move)
 template <class T>
 __device__ T from_lane(T value, int lane)
 {
-    return shuffle_words(value, [=](unsigned w) { return __shfl_sync(ALL_LANES, w, lane); });
+    return map_words(value, [=](unsigned w) { return __shfl_sync(ALL_LANES, w, lane); });
 }
 
 template <class T>
 __device__ T from_below(T value, int distance)
 {
-    return shuffle_words(value, [=](unsigned w) { return __shfl_up_sync(ALL_LANES, w, distance); });
+    return map_words(value, [=](unsigned w) { return __shfl_up_sync(ALL_LANES, w, distance); });
 }
 
 // Gives every lane the join of all values, in a fixed order. `join` must commute.

@@ -24,7 +24,7 @@ static ad_status parse_assignment(ad_parser *p)
         p->token += 2;
     const ad_token *end = p->token;
     ad_value value;
-    AD_TRY(ad_parse_value(p, &value));
+    AD_TRY(ad_expr_parse_value(p, &value));
     for (const ad_token *name = targets; name < end; name += 2)
         AD_TRY(ad_assign(p, name, &value));
     if (!accept_separator(p) && p->token->kind != AD_TOKEN_END)
@@ -104,7 +104,7 @@ static ad_status parse_text(ad_parser *p, ad_expression *expression)
         AD_TRY(parse_tuple(p, expression));
     } else {
         ad_value value;
-        AD_TRY(ad_parse_value(p, &value));
+        AD_TRY(ad_expr_parse_value(p, &value));
         AD_TRY(add_result(p, start, &value, expression));
     }
     bool separated = accept_separator(p);

@@ -257,7 +257,7 @@ static ad_status parse_binary(ad_parser *p, precedence lowest, ad_value *value)
     return AD_OK;
 }
 
-ad_status ad_parse_value(ad_parser *p, ad_value *value)
+ad_status ad_expr_parse_value(ad_parser *p, ad_value *value)
 {
     return parse_binary(p, COMPARISON, value);
 }

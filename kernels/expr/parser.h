@@ -60,4 +60,4 @@ AD_MUST_CHECK ad_status ad_make_room(ad_parser *, const ad_token *at);
 
 AD_MUST_CHECK ad_status ad_resolve(ad_parser *, const ad_token *name, ad_value *);
 AD_MUST_CHECK ad_status ad_assign(ad_parser *, const ad_token *name, const ad_value *);
-AD_MUST_CHECK ad_status ad_parse_value(ad_parser *, ad_value *);
+AD_MUST_CHECK ad_status ad_expr_parse_value(ad_parser *, ad_value *);

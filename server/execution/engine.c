@@ -138,6 +138,7 @@ static void serve_sessions(ad_worker *worker)
     ad_engine *engine = worker->engine;
     pthread_mutex_lock(&engine->lock);
     for (ad_session *session; (session = next_session(worker));) {
+        engine->serving++;
         if (ad_session_serve(session, &worker->batch)) {
             session->scheduled = false;
             if (ad_session_has_work(session))
@@ -148,6 +149,7 @@ static void serve_sessions(ad_worker *worker)
         else
             engine->running--;
         worker->stalled = false;
+        engine->serving--;
     }
     pthread_mutex_unlock(&engine->lock);
 }
@@ -234,6 +236,11 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
     else
         ad_engine_stop(engine);
     return status;
+}
+
+bool ad_engine_occupies_device(const ad_engine *engine)
+{
+    return !engine->service.backend->host_memory && engine->serving > 0;
 }
 
 static void stop_workers(ad_engine *engine)

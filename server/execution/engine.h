@@ -22,6 +22,9 @@ typedef struct {
 AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *, ad_engine **,
                                         ad_error *);
 
+/* True while a worker is running requests on a device, which leaves the host's cores idle. */
+bool ad_engine_occupies_device(const ad_engine *);
+
 /* Once every session has been freed. */
 void ad_engine_stop(ad_engine *);
 

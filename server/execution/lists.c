@@ -28,8 +28,8 @@ ad_status ad_offsets_open(ad_call *call, const ad_arg *arg, ad_offsets *offsets)
         offsets->checked = true;
         offsets->lists.first = fact->first;
         offsets->lists.last = fact->last;
-        if (fact->offsets)
-            offsets->lists.offsets = fact->offsets->data;
+        if (fact->derived)
+            offsets->lists.offsets = fact->derived->data;
     } else if (array->dtype != AD_INT64) {
         ad_widen_job job = {.x = ad_array_span(array)};
         AD_TRY(allocate(call, array->length, array->storage, &offsets->widened, &job.out));
@@ -43,7 +43,7 @@ void ad_offsets_confirm(ad_offsets *offsets)
 {
     offsets->checked = true;
     ad_storage *storage = offsets->arg->array.storage;
-    ad_fact fact = {offsets->lists.first, offsets->lists.last, .offsets = offsets->widened};
+    ad_fact fact = {offsets->lists.first, offsets->lists.last, .derived = offsets->widened};
     if (storage)
         ad_storage_learn(storage, AD_FACT_OFFSETS, &fact);
 }
@@ -85,13 +85,16 @@ ad_status ad_expect_inside(ad_call *call, const ad_lists *lists, const ad_arg *c
                       lists->last, content->array.length, content->name);
 }
 
-ad_status ad_lists_of_parents(ad_call *call, const ad_arg *parents, int64_t groups, ad_lists *lists)
+ad_status ad_lists_of_parents(ad_call *call, const ad_arg *parents, int64_t groups, ad_lists *lists,
+                              ad_storage **kept)
 {
     ad_storage *storage = parents->array.storage;
     *lists = (ad_lists){.count = groups, .last = parents->array.length};
     const ad_fact *known = ad_storage_fact(storage, AD_FACT_PARENTS);
+    *kept = NULL;
     if (known && known->groups == groups) {
-        lists->offsets = known->offsets ? known->offsets->data : NULL;
+        *kept = known->derived;
+        lists->offsets = known->derived ? known->derived->data : NULL;
         return AD_OK;
     }
 
@@ -102,8 +105,35 @@ ad_status ad_lists_of_parents(ad_call *call, const ad_arg *parents, int64_t grou
     AD_TRY(ad_run(call->stream, parents_to_offsets, &job));
     if (job.sorted)
         lists->offsets = job.offsets;
-    ad_fact fact = {.groups = groups, .offsets = job.sorted ? runs : NULL};
+    ad_fact fact = {.groups = groups, .derived = job.sorted ? runs : NULL};
     if (keep)
         ad_storage_learn(storage, AD_FACT_PARENTS, &fact);
     return AD_OK;
+}
+
+ad_status ad_reduce_with_plan(ad_call *call, ad_storage *offsets, ad_reduce_lists_job *job)
+{
+    ad_size_plan_job size = {.dtype = job->x.dtype, .lists = job->lists, .how = job->how};
+    if (offsets)
+        AD_TRY(ad_run(call->stream, size_plan, &size));
+    job->plan = size.plan;
+
+    for (int kind = AD_FACT_FIRST_PLAN; job->plan.bytes > 0 && kind < AD_FACT_KINDS; kind++) {
+        const ad_fact *known = ad_storage_fact(offsets, kind);
+        if (known && known->plan_key != job->plan.key)
+            continue;
+        if (known) {
+            job->plan.data = known->derived->data;
+            job->plan.filled = true;
+            break;
+        }
+        ad_fact fact = {.plan_key = job->plan.key};
+        if (ad_call_storage(call, job->plan.bytes, &fact.derived) != AD_OK)
+            break; /* a plan is a luxury */
+        job->plan.data = fact.derived->data;
+        AD_TRY(ad_run(call->stream, reduce_lists, job));
+        ad_storage_learn(offsets, kind, &fact);
+        return AD_OK;
+    }
+    return ad_run(call->stream, reduce_lists, job);
 }

@@ -25,6 +25,10 @@ AD_MUST_CHECK ad_status ad_get_lists(ad_call *, const ad_arg *offsets, ad_lists 
 
 AD_MUST_CHECK ad_status ad_expect_inside(ad_call *, const ad_lists *, const ad_arg *content);
 
-/* The runs of sorted parents. lists->offsets is NULL if they are unsorted or out of range. */
+/* The runs of sorted parents. lists->offsets is NULL if they are unsorted or out of range, and
+ * `kept` is the storage of those offsets, if an earlier request left them. */
 AD_MUST_CHECK ad_status ad_lists_of_parents(ad_call *, const ad_arg *parents, int64_t groups,
-                                            ad_lists *);
+                                            ad_lists *, ad_storage **kept);
+
+/* Runs a job on checked lists, with the plan that is kept with `offsets`, which may be NULL. */
+AD_MUST_CHECK ad_status ad_reduce_with_plan(ad_call *, ad_storage *offsets, ad_reduce_lists_job *);

@@ -61,7 +61,7 @@ static ad_status reduce_by_offsets(ad_call *call, const ad_segment_reduce_args *
     AD_TRY(ad_expect_inside(call, &offsets.lists, &args->x));
     job->lists = offsets.lists;
     job->checked = true;
-    return job->out ? ad_run(call->stream, reduce_lists, job) : AD_OK;
+    return job->out ? ad_reduce_with_plan(call, args->offsets.array.storage, job) : AD_OK;
 }
 
 static ad_status reduce_by_parents(ad_call *call, const ad_segment_reduce_args *args,
@@ -78,10 +78,11 @@ static ad_status reduce_by_parents(ad_call *call, const ad_segment_reduce_args *
     if (groups == 0)
         return ad_resolve_index(call, parents, groups, AD_RAISE, NULL);
 
-    AD_TRY(ad_lists_of_parents(call, parents, groups, &job->lists));
+    ad_storage *runs;
+    AD_TRY(ad_lists_of_parents(call, parents, groups, &job->lists, &runs));
     job->checked = true;
     if (job->lists.offsets)
-        return ad_run(call->stream, reduce_lists, job);
+        return ad_reduce_with_plan(call, runs, job);
     ad_reduce_groups_job unsorted = {
         job->x, ad_array_span(&parents->array), groups, job->how, job->out, AD_NONE_BAD};
     AD_TRY(ad_run(call->stream, reduce_groups, &unsorted));

@@ -15,6 +15,8 @@ struct ad_engine {
     ad_batch instant; /* answers on the caller's thread */
     sem_t opened;     /* posted by each of the first workers, once it has a stream or an error */
 
+    atomic_int serving; /* workers that have a session */
+
     pthread_mutex_t lock; /* for what follows, and for every session's schedule */
     ad_session *first_ready, *last_ready;
     ad_worker *workers;

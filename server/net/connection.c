@@ -137,10 +137,14 @@ static void break_off(ad_connection *connection)
     pthread_mutex_unlock(&connection->output_lock);
 }
 
+/* A client tends to send again as soon as it is answered, so the time counts from then. */
 static void keep_polling(uv_idle_t *poller)
 {
-    const ad_connections *all = poller->data;
-    if (uv_hrtime() - all->last_input_ns >= all->poll_ns)
+    ad_connections *all = poller->data;
+    uint64_t now = uv_hrtime();
+    if (now - all->last_input_ns < AD_LONGEST_SPIN_NS && ad_engine_occupies_device(all->engine))
+        all->last_work_ns = now;
+    if (now - all->last_work_ns >= all->poll_ns)
         uv_idle_stop(poller);
 }
 
@@ -184,7 +188,7 @@ static bool read_some(ad_connection *connection)
     take_descriptors(connection, &message);
     connection->paused = !ad_session_receive(connection->session, into.iov_base, length);
     if (all->poll_ns > 0) {
-        all->last_input_ns = uv_hrtime();
+        all->last_input_ns = all->last_work_ns = uv_hrtime();
         uv_idle_start(&all->poller, keep_polling);
     }
     return true;

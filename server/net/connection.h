@@ -17,7 +17,7 @@ typedef struct {
     ad_engine *engine;
     ad_connection *first;
     bool stopping;
-    uint64_t poll_ns, last_input_ns;
+    uint64_t poll_ns, last_input_ns, last_work_ns;
     uv_idle_t poller; /* keeps the loop from sleeping while it is active */
 
     uv_async_t doorbell;

@@ -60,8 +60,8 @@ void ad_storage_learn(ad_storage *storage, ad_fact_kind kind, const ad_fact *fac
     ad_fact *none = NULL;
     if (!atomic_compare_exchange_strong(&storage->facts[kind], &none, copy))
         free(copy);
-    else if (fact->offsets)
-        ad_storage_retain(fact->offsets);
+    else if (fact->derived)
+        ad_storage_retain(fact->derived);
 }
 
 void ad_storage_forget(ad_storage *storage, ad_stream *stream)
@@ -71,7 +71,7 @@ void ad_storage_forget(ad_storage *storage, ad_stream *stream)
         if (!fact)
             continue;
         atomic_store_explicit(&storage->facts[kind], NULL, memory_order_relaxed);
-        ad_storage_release(fact->offsets, stream);
+        ad_storage_release(fact->derived, stream);
         free(fact);
     }
 }

@@ -10,14 +10,23 @@
 
 typedef struct ad_storage ad_storage;
 
-typedef enum { AD_FACT_OFFSETS, AD_FACT_PARENTS, AD_FACT_KINDS } ad_fact_kind;
+enum { AD_KEPT_PLANS = 3 }; /* items of different widths are cut differently */
+
+typedef enum {
+    AD_FACT_OFFSETS,
+    AD_FACT_PARENTS,
+    AD_FACT_FIRST_PLAN,
+    AD_FACT_KINDS = AD_FACT_FIRST_PLAN + AD_KEPT_PLANS
+} ad_fact_kind;
 
 /* What a request learned about the items, kept until they are written. It never changes. */
 typedef struct {
     int64_t first, last; /* offsets: they are valid, and these are their ends */
     int64_t groups;      /* parents: what they were examined for */
-    /* Offsets: their int64 copy, unless they are int64. Parents: their runs, if they are sorted. */
-    ad_storage *offsets;
+    int64_t plan_key;
+    /* Offsets: their int64 copy, unless they are int64. Parents: their runs, if they are sorted.
+     * A plan: itself. */
+    ad_storage *derived;
 } ad_fact;
 
 struct ad_storage {
@@ -60,7 +69,7 @@ static inline const ad_fact *ad_storage_fact(const ad_storage *storage, ad_fact_
 }
 
 /* Publishes a fact, unless one of its kind is known. The work behind it must be complete, or the
- * storage out of other threads' reach. It takes its own reference to fact->offsets. */
+ * storage out of other threads' reach. It takes its own reference to fact->derived. */
 void ad_storage_learn(ad_storage *, ad_fact_kind, const ad_fact *);
 
 /* Only for storage that no other thread can reach. */

@@ -104,8 +104,8 @@ START_TEST(facts_are_given_up_unless_in_use)
 {
     bind_name(&mine, "/offsets", create(100));
     ad_storage *offsets = look_up(&mine, "/offsets"), *copy = create(200);
-    ad_storage_learn(offsets, AD_FACT_OFFSETS, &(ad_fact){.last = 7, .offsets = copy});
-    ad_storage_learn(offsets, AD_FACT_OFFSETS, &(ad_fact){.last = 8, .offsets = copy});
+    ad_storage_learn(offsets, AD_FACT_OFFSETS, &(ad_fact){.last = 7, .derived = copy});
+    ad_storage_learn(offsets, AD_FACT_OFFSETS, &(ad_fact){.last = 8, .derived = copy});
     ad_storage_release(copy, stream);
 
     ad_scope_forget(&theirs, stream);
