@@ -2,6 +2,7 @@ add_subdirectory(config)
 add_subdirectory(log)
 add_subdirectory(record)
 add_subdirectory(store)
+add_subdirectory(snapshot)
 add_subdirectory(execution)
 add_subdirectory(net)
 
