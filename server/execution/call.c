@@ -22,16 +22,39 @@ ad_status ad_call_storage(ad_call *call, size_t bytes, ad_storage **storage)
 {
     ad_request *request = ad_request_of(call);
     AD_TRY(ad_request_link(request, &request->temporaries, NULL));
-    AD_TRY(ad_storage_create(&request->client->scope.store->memory, call->stream, bytes, storage));
+    ad_scope *scope = &request->client->scope;
+    AD_TRY(ad_storage_create_for(scope->user.account, &scope->store->memory, call->stream, bytes,
+                                 storage));
     request->temporaries->item = *storage;
     return AD_OK;
 }
 
+bool ad_call_within_quota(const ad_call *call, size_t bytes)
+{
+    const ad_account *account = ad_request_of(call)->client->scope.user.account;
+    return !account || bytes <= ad_budget_available(&account->memory);
+}
+
+ad_status ad_call_recall(ad_call *call, const ad_storage *storage, ad_fact_kind kind, ad_fact *fact,
+                         bool *known)
+{
+    ad_request *request = ad_request_of(call);
+    *known = ad_storage_recall(storage, kind, fact);
+    if (!*known || !fact->payer)
+        return AD_OK;
+    ad_status status = ad_request_link(request, &request->temporaries, fact->derived);
+    if (status != AD_OK)
+        ad_batch_retire(request->batch, fact->derived);
+    return status;
+}
+
 ad_status ad_call_check_size(ad_call *call, int64_t length, ad_dtype dtype)
 {
-    const ad_budget *memory = &ad_request_of(call)->client->scope.store->memory;
+    const ad_scope *scope = &ad_request_of(call)->client->scope;
     size_t bytes = ad_bytes_of(length, dtype);
-    return bytes > memory->limit ? ad_budget_check(memory, bytes, call->error) : AD_OK;
+    if (bytes <= scope->store->memory.limit)
+        return AD_OK;
+    return ad_account_check(scope->user.account, &scope->store->memory, bytes, call->error);
 }
 
 ad_status ad_call_copy(ad_call *call, void *to, const ad_arg *from)

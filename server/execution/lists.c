@@ -4,13 +4,14 @@
 
 #include <inttypes.h>
 
-/* Storage if a fact is going to keep it, and otherwise scratch, which is cheaper. */
+/* Storage if a fact can keep it, and otherwise scratch, which is cheaper, and free if small. */
 static ad_status allocate(ad_call *call, int64_t length, bool keep, ad_storage **storage,
                           int64_t **data)
 {
-    if (!keep)
+    size_t bytes = ad_bytes_of(length, AD_INT64);
+    if (!keep || !ad_call_within_quota(call, bytes))
         return ad_int64_scratch(call, length, data);
-    AD_TRY(ad_call_storage(call, ad_bytes_of(length, AD_INT64), storage));
+    AD_TRY(ad_call_storage(call, bytes, storage));
     *data = (*storage)->data;
     return AD_OK;
 }
@@ -23,13 +24,15 @@ ad_status ad_offsets_open(ad_call *call, const ad_arg *arg, ad_offsets *offsets)
         return ad_invalid(call, "%s is empty; expected at least one item", arg->name);
     *offsets = (ad_offsets){arg, .lists = {.offsets = array->data, .count = array->length - 1}};
 
-    const ad_fact *fact = ad_storage_fact(array->storage, AD_FACT_OFFSETS);
-    if (fact) {
+    ad_fact fact;
+    bool known;
+    AD_TRY(ad_call_recall(call, array->storage, AD_FACT_OFFSETS, &fact, &known));
+    if (known) {
         offsets->checked = true;
-        offsets->lists.first = fact->first;
-        offsets->lists.last = fact->last;
-        if (fact->derived)
-            offsets->lists.offsets = fact->derived->data;
+        offsets->lists.first = fact.first;
+        offsets->lists.last = fact.last;
+        if (fact.derived)
+            offsets->lists.offsets = fact.derived->data;
     } else if (array->dtype != AD_INT64) {
         ad_widen_job job = {.x = ad_array_span(array)};
         AD_TRY(allocate(call, array->length, array->storage, &offsets->widened, &job.out));
@@ -44,7 +47,7 @@ void ad_offsets_confirm(ad_offsets *offsets)
     offsets->checked = true;
     ad_storage *storage = offsets->arg->array.storage;
     ad_fact fact = {offsets->lists.first, offsets->lists.last, .derived = offsets->widened};
-    if (storage)
+    if (storage && (offsets->widened || offsets->arg->array.dtype == AD_INT64))
         ad_storage_learn(storage, AD_FACT_OFFSETS, &fact);
 }
 
@@ -90,23 +93,24 @@ ad_status ad_lists_of_parents(ad_call *call, const ad_arg *parents, int64_t grou
 {
     ad_storage *storage = parents->array.storage;
     *lists = (ad_lists){.count = groups, .last = parents->array.length};
-    const ad_fact *known = ad_storage_fact(storage, AD_FACT_PARENTS);
     *kept = NULL;
-    if (known && known->groups == groups) {
-        *kept = known->derived;
-        lists->offsets = known->derived ? known->derived->data : NULL;
+    ad_fact fact;
+    bool known;
+    AD_TRY(ad_call_recall(call, storage, AD_FACT_PARENTS, &fact, &known));
+    if (known && fact.groups == groups) {
+        *kept = fact.derived;
+        lists->offsets = fact.derived ? fact.derived->data : NULL;
         return AD_OK;
     }
 
-    bool keep = storage && !known;
     ad_storage *runs = NULL;
     ad_parents_to_offsets_job job = {.parents = ad_array_span(&parents->array), .groups = groups};
-    AD_TRY(allocate(call, ad_add_counts(groups, 1), keep, &runs, &job.offsets));
+    AD_TRY(allocate(call, ad_add_counts(groups, 1), storage && !known, &runs, &job.offsets));
     AD_TRY(ad_run(call->stream, parents_to_offsets, &job));
     if (job.sorted)
         lists->offsets = job.offsets;
-    ad_fact fact = {.groups = groups, .derived = job.sorted ? runs : NULL};
-    if (keep)
+    fact = (ad_fact){.groups = groups, .derived = job.sorted ? runs : NULL};
+    if (runs)
         ad_storage_learn(storage, AD_FACT_PARENTS, &fact);
     return AD_OK;
 }
@@ -119,15 +123,17 @@ ad_status ad_reduce_with_plan(ad_call *call, ad_storage *offsets, ad_reduce_list
     job->plan = size.plan;
 
     for (int kind = AD_FACT_FIRST_PLAN; job->plan.bytes > 0 && kind < AD_FACT_KINDS; kind++) {
-        const ad_fact *known = ad_storage_fact(offsets, kind);
-        if (known && known->plan_key != job->plan.key)
+        ad_fact fact;
+        bool known;
+        AD_TRY(ad_call_recall(call, offsets, kind, &fact, &known));
+        if (known && fact.plan_key != job->plan.key)
             continue;
         if (known) {
-            job->plan.data = known->derived->data;
+            job->plan.data = fact.derived->data;
             job->plan.filled = true;
             break;
         }
-        ad_fact fact = {.plan_key = job->plan.key};
+        fact = (ad_fact){.plan_key = job->plan.key};
         if (ad_call_storage(call, job->plan.bytes, &fact.derived) != AD_OK)
             break; /* a plan is a luxury */
         job->plan.data = fact.derived->data;

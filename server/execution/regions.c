@@ -90,7 +90,7 @@ static ad_status charge(ad_regions *regions, size_t bytes, ad_error *err)
     if (ad_budget_charge(&limits->pinned, bytes, err) != AD_OK) {
         ad_budget_refund(&limits->mappings, 1);
         return ad_fail(err, AD_LIMIT, "the region has %zu bytes, but only %zu of %zu may be pinned",
-                       bytes, ad_budget_available(&limits->pinned), limits->pinned.limit);
+                       bytes, ad_budget_available(&limits->pinned), (size_t)limits->pinned.limit);
     }
     return AD_OK;
 }

@@ -1,1 +1,3 @@
-arrayd_layer(store SOURCES budget.c storage.c store.c table.c text.c DEPENDS arrayd_kernels)
+arrayd_layer(store
+  SOURCES account.c budget.c facts.c holding.c listing.c owners.c storage.c store.c table.c text.c
+  DEPENDS arrayd_kernels)

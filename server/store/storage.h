@@ -6,7 +6,7 @@
 
 #include "kernels/stream.h"
 #include "proto/shape.h"
-#include "store/budget.h"
+#include "store/account.h"
 
 typedef struct ad_storage ad_storage;
 
@@ -27,14 +27,24 @@ typedef struct {
     /* Offsets: their int64 copy, unless they are int64. Parents: their runs, if they are sorted.
      * A plan: itself. */
     ad_storage *derived;
+    ad_account *payer; /* whoever `derived` was made for; ad_storage_learn sets it */
 } ad_fact;
+
+/* A user who is charged for a storage: for its names, or for making it if it never had one. */
+typedef struct ad_holding {
+    struct ad_holding *next;
+    ad_account *account; /* NULL if it is vacant */
+    size_t names;
+} ad_holding;
 
 struct ad_storage {
     atomic_long references;
     void *data; /* NULL if there are no bytes */
     size_t bytes;
     ad_budget *budget;
-    _Atomic(ad_fact *) facts[AD_FACT_KINDS];
+    ad_holding holding;
+    _Atomic(struct ad_known_fact *) facts[AD_FACT_KINDS];
+    atomic_bool has_payers; /* one of its facts has had a payer */
 };
 
 /* All the views of one storage have the same dtype and items. Copying one takes no reference. */
@@ -47,7 +57,22 @@ typedef struct {
 } ad_array;
 
 /* Uninitialised, with one reference. It fails into stream->error. */
-AD_MUST_CHECK ad_status ad_storage_create(ad_budget *, ad_stream *, size_t bytes, ad_storage **);
+AD_MUST_CHECK ad_status ad_storage_create_for(ad_account *, ad_budget *, ad_stream *, size_t bytes,
+                                              ad_storage **);
+
+AD_MUST_CHECK static inline ad_status ad_storage_create(ad_budget *budget, ad_stream *stream,
+                                                        size_t bytes, ad_storage **created)
+{
+    return ad_storage_create_for(NULL, budget, stream, bytes, created);
+}
+
+/* A user's first name for a storage is charged to their quota, and the last is refunded. Both do
+ * nothing if the storage or the account is NULL. */
+AD_MUST_CHECK ad_status ad_storage_hold(ad_storage *, ad_account *, ad_error *);
+void ad_storage_unhold(ad_storage *, ad_account *);
+
+/* For ad_storage_release, once there are no references. */
+void ad_storage_end_holdings(ad_storage *);
 
 static inline void ad_storage_retain(ad_storage *storage)
 {
@@ -62,11 +87,9 @@ static inline long ad_storage_references(const ad_storage *storage)
     return atomic_load_explicit(&storage->references, memory_order_acquire);
 }
 
-/* NULL if nothing is known. It lasts as long as the caller's reference. */
-static inline const ad_fact *ad_storage_fact(const ad_storage *storage, ad_fact_kind kind)
-{
-    return storage ? atomic_load_explicit(&storage->facts[kind], memory_order_acquire) : NULL;
-}
+/* False if nothing is known, or the storage is NULL. If the fact has a payer, the caller gets a
+ * reference to fact->derived; otherwise that lasts as long as the caller's to the storage. */
+bool ad_storage_recall(const ad_storage *, ad_fact_kind, ad_fact *);
 
 /* Publishes a fact, unless one of its kind is known. The work behind it must be complete, or the
  * storage out of other threads' reach. It takes its own reference to fact->derived. */
@@ -74,6 +97,9 @@ void ad_storage_learn(ad_storage *, ad_fact_kind, const ad_fact *);
 
 /* Only for storage that no other thread can reach. */
 void ad_storage_forget(ad_storage *, ad_stream *);
+
+/* Gives up all the facts that the account pays for, even those of arrays in use. */
+void ad_account_forget(ad_account *, ad_stream *);
 
 /* The size of `length` items, or INT64_MAX if that is too large to count. */
 static inline size_t ad_bytes_of(int64_t length, ad_dtype dtype)

@@ -5,14 +5,29 @@
 void ad_store_init(ad_store *store, size_t memory_limit)
 {
     *store = (ad_store){.memory = {.limit = memory_limit},
+                        .max_names = SIZE_MAX,
                         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                         .turn_ended = PTHREAD_COND_INITIALIZER};
 }
 
+static void set_owner(ad_entry *entry, ad_account *owner)
+{
+    if (entry->owner == owner)
+        return;
+    if (entry->owner)
+        entry->owner->names--;
+    if (owner)
+        owner->names++;
+    entry->owner = owner;
+}
+
 static void clear(ad_store *store, ad_table *table, ad_stream *stream)
 {
-    for (ad_entry *entry = NULL; (entry = ad_table_next(table, entry));)
+    for (ad_entry *entry = NULL; (entry = ad_table_next(table, entry));) {
+        ad_storage_unhold(entry->array.storage, entry->owner);
+        set_owner(entry, NULL);
         ad_storage_release(entry->array.storage, stream);
+    }
     store->names -= table->count;
     ad_table_clear(table);
 }
@@ -20,6 +35,8 @@ static void clear(ad_store *store, ad_table *table, ad_stream *stream)
 void ad_store_clear(ad_store *store, ad_stream *stream)
 {
     clear(store, &store->shared, stream);
+    for (ad_account *account; (account = store->accounts); free(account))
+        store->accounts = account->next;
 }
 
 void ad_scope_clear(ad_scope *scope, ad_stream *stream)
@@ -40,6 +57,27 @@ static ad_entry *find(const ad_claim *claim, ad_text name)
 static ad_entry *find_shared(const ad_claim *claim, ad_text name)
 {
     return ad_name_is_shared(name) ? find(claim, name) : NULL;
+}
+
+/* Under the lock, if the claim publishes. */
+static ad_status check_rights(const ad_claim *claim)
+{
+    ad_identity user = claim->scope->user;
+    ad_error *err = &claim->stream->error;
+    if (ad_identity_role(user) == AD_ADMIN)
+        return AD_OK;
+    if (!ad_claim_publishes(claim))
+        return ad_identity_check(user, AD_READER, "bind names", err);
+    AD_TRY(ad_identity_check(user, AD_WRITER, "bind or free a shared name", err));
+    for (size_t i = 0; i < claim->target_count; i++) {
+        const ad_entry *entry = find_shared(claim, claim->targets[i].name);
+        if (entry && entry->owner != user.account) {
+            return ad_fail(err, AD_DENIED, "'%.*s' belongs to %s, not to %s",
+                           AD_TEXT_ARGS(ad_entry_name(entry)),
+                           entry->owner ? entry->owner->name : "the admins", user.account->name);
+        }
+    }
+    return AD_OK;
 }
 
 /* Beginning */
@@ -120,8 +158,20 @@ static void in_turn(ad_claim *claim, bool (*try_step)(ad_claim *))
     pthread_mutex_unlock(&store->lock);
 }
 
+/* So that a request that is bound to be denied does no work, and holds up no owner's turn. */
+static ad_status check_rights_early(const ad_claim *claim)
+{
+    if (!claim->scope->user.account || !ad_claim_publishes(claim))
+        return AD_OK;
+    pthread_mutex_lock(&claim->scope->store->lock);
+    ad_status status = check_rights(claim);
+    pthread_mutex_unlock(&claim->scope->store->lock);
+    return status;
+}
+
 ad_status ad_claim_begin(ad_claim *claim)
 {
+    AD_TRY(check_rights_early(claim));
     read_names(claim, false);
     const ad_reading *reading = claim->readings;
     while (reading && !ad_name_is_shared(reading->name))
@@ -138,23 +188,27 @@ ad_status ad_claim_begin(ad_claim *claim)
     return AD_OK;
 }
 
-static bool is_sole_name(const ad_entry *entry, const ad_storage *storage, long own)
+/* Another user's array is copied instead, as its charge would have to move after the write. */
+static bool may_write(const ad_claim *claim, const ad_entry *entry, const ad_storage *storage,
+                      long own)
 {
-    return entry && entry->array.storage == storage && ad_storage_references(storage) == own + 1;
+    const ad_account *account = claim->scope->user.account;
+    return entry && entry->array.storage == storage && ad_storage_references(storage) == own + 1 &&
+           (!account || entry->owner == account) && check_rights(claim) == AD_OK;
 }
 
 bool ad_claim_seize(ad_claim *claim, ad_text name, const ad_storage *storage, long own)
 {
     if (!ad_name_is_shared(name))
-        return is_sole_name(find(claim, name), storage, own);
+        return claim->seized = may_write(claim, find(claim, name), storage, own);
 
     pthread_mutex_lock(&claim->scope->store->lock);
     ad_entry *entry = find(claim, name);
-    bool seized = is_sole_name(entry, storage, own) && entry->turn == claim;
-    if (seized)
+    claim->seized = may_write(claim, entry, storage, own) && entry->turn == claim;
+    if (claim->seized)
         entry->being_written = true;
     pthread_mutex_unlock(&claim->scope->store->lock);
-    return seized;
+    return claim->seized;
 }
 
 /* Committing */
@@ -168,17 +222,44 @@ bool ad_claim_publishes(const ad_claim *claim)
     return false;
 }
 
-static bool add_missing_entries(ad_claim *claim)
+static ad_status add_entry(ad_claim *claim, ad_text name)
+{
+    ad_store *store = claim->scope->store;
+    ad_account *account = claim->scope->user.account;
+    ad_table *table = table_for(claim, name);
+    ad_entry *entry = ad_table_add(table, name);
+    if (!entry)
+        return ad_fail_host_memory(&claim->stream->error, sizeof *entry);
+    store->names++;
+    entry->owner = account;
+    if ((account ? ++account->names : table->count) <= store->max_names)
+        return AD_OK;
+    const char *holder = ad_name_is_shared(name) ? "the shared store" : "this connection";
+    return ad_fail(&claim->stream->error, AD_LIMIT,
+                   "%s may have %zu names, and '%.*s' would be one more; free some",
+                   account ? account->name : holder, store->max_names, AD_TEXT_ARGS(name));
+}
+
+static ad_status add_missing_entries(ad_claim *claim)
 {
     for (size_t i = 0; i < claim->target_count; i++) {
-        ad_text name = claim->targets[i].name;
-        if (!claim->targets[i].array.storage || find(claim, name))
-            continue;
-        if (!ad_table_add(table_for(claim, name), name))
-            return false;
-        claim->scope->store->names++;
+        if (claim->targets[i].array.storage && !find(claim, claim->targets[i].name))
+            AD_TRY(add_entry(claim, claim->targets[i].name));
     }
-    return true;
+    return AD_OK;
+}
+
+static ad_status hold_arrays(ad_claim *claim)
+{
+    ad_account *account = claim->scope->user.account;
+    for (size_t i = 0; account && i < claim->target_count; i++) {
+        if (ad_storage_hold(claim->targets[i].array.storage, account, &claim->stream->error)) {
+            while (i > 0)
+                ad_storage_unhold(claim->targets[--i].array.storage, account);
+            return claim->stream->error.code;
+        }
+    }
+    return AD_OK;
 }
 
 static void swap_arrays(ad_claim *claim)
@@ -187,6 +268,8 @@ static void swap_arrays(ad_claim *claim)
         ad_entry *entry = find(claim, claim->targets[i].name);
         if (entry) {
             ad_array former = entry->array;
+            ad_storage_unhold(former.storage, entry->owner);
+            set_owner(entry, claim->scope->user.account);
             entry->array = claim->targets[i].array;
             claim->targets[i].array = former;
         }
@@ -199,19 +282,28 @@ static void remove_blank_entries(ad_claim *claim)
         ad_text name = claim->targets[i].name;
         ad_entry *entry = find(claim, name);
         if (entry && !entry->array.storage) {
+            set_owner(entry, NULL);
             ad_table_remove(table_for(claim, name), entry);
             claim->scope->store->names--;
         }
     }
 }
 
+static ad_status rebind(ad_claim *claim)
+{
+    if (!claim->seized) /* or else the change is made, and was allowed when it began */
+        AD_TRY(check_rights(claim));
+    AD_TRY(add_missing_entries(claim));
+    AD_TRY(hold_arrays(claim));
+    swap_arrays(claim);
+    return AD_OK;
+}
+
 static bool try_commit(ad_claim *claim)
 {
     if (!targets_are_free(claim))
         return false;
-    claim->committed = add_missing_entries(claim);
-    if (claim->committed)
-        swap_arrays(claim);
+    claim->outcome = rebind(claim);
     remove_blank_entries(claim);
     return true;
 }
@@ -222,7 +314,7 @@ ad_status ad_claim_commit(ad_claim *claim)
         in_turn(claim, try_commit);
     else
         try_commit(claim);
-    return claim->committed ? AD_OK : ad_fail_host_memory(&claim->stream->error, sizeof(ad_entry));
+    return claim->outcome;
 }
 
 static void serve_waiting(ad_store *store)
@@ -257,63 +349,7 @@ void ad_claim_end(ad_claim *claim)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* Visiting */
-
-static int compare_entries(const void *a, const void *b)
-{
-    return ad_text_compare(ad_entry_name(*(const ad_entry *const *)a),
-                           ad_entry_name(*(const ad_entry *const *)b));
-}
-
-/* The first entries in order, in room for twice as many, so that a page costs no full sort. */
-typedef struct {
-    const ad_entry **entries;
-    size_t count, limit;
-    const ad_entry *cutoff; /* it and all later ones are off the page */
-} page;
-
-static void trim(page *found)
-{
-    qsort(found->entries, found->count, sizeof *found->entries, compare_entries);
-    if (found->count > found->limit) {
-        found->count = found->limit;
-        found->cutoff = found->entries[found->limit];
-    }
-}
-
-static void collect(const ad_table *table, const ad_listing *listing, page *found)
-{
-    for (const ad_entry *entry = NULL; (entry = ad_table_next(table, entry));) {
-        ad_text name = ad_entry_name(entry);
-        if (!ad_text_starts_with(name, listing->prefix) ||
-            ad_text_compare(name, listing->after) <= 0 ||
-            (found->cutoff && compare_entries(&entry, &found->cutoff) > 0))
-            continue;
-        found->entries[found->count++] = entry;
-        if (found->count > 2 * found->limit)
-            trim(found);
-    }
-}
-
-ad_status ad_scope_list(ad_scope *scope, const ad_listing *listing, ad_error *err)
-{
-    ad_store *store = scope->store;
-    pthread_mutex_lock(&store->lock);
-    size_t total = store->shared.count + scope->own.count;
-    page found = {.limit = listing->limit < total ? listing->limit : total};
-    size_t bytes = (2 * found.limit + 1) * sizeof *found.entries;
-    found.entries = malloc(bytes);
-    ad_status status = found.entries ? AD_OK : ad_fail_host_memory(err, bytes);
-    if (found.entries) {
-        collect(&store->shared, listing, &found);
-        collect(&scope->own, listing, &found);
-        trim(&found);
-        listing->report(listing->context, found.entries, found.count);
-    }
-    pthread_mutex_unlock(&store->lock);
-    free(found.entries);
-    return status;
-}
+/* Making room */
 
 static void forget_unused(const ad_table *table, ad_stream *stream)
 {
@@ -325,8 +361,16 @@ static void forget_unused(const ad_table *table, ad_stream *stream)
 
 void ad_scope_forget(ad_scope *scope, ad_stream *stream)
 {
+    ad_store *store = scope->store;
+    if (ad_account_is_tighter(scope->user.account, &store->memory)) {
+        ad_account_forget(scope->user.account, stream);
+        return;
+    }
     forget_unused(&scope->own, stream);
-    pthread_mutex_lock(&scope->store->lock);
-    forget_unused(&scope->store->shared, stream);
-    pthread_mutex_unlock(&scope->store->lock);
+    pthread_mutex_lock(&store->lock);
+    forget_unused(&store->shared, stream);
+    ad_account *accounts = store->accounts;
+    pthread_mutex_unlock(&store->lock);
+    for (ad_account *account = accounts; account; account = account->next)
+        ad_account_forget(account, stream);
 }

@@ -10,11 +10,13 @@
 
 typedef struct {
     ad_budget memory;
+    size_t max_names;    /* of a user; without users, of a connection and of the shared table */
     atomic_size_t names; /* shared and private */
 
     pthread_mutex_t lock; /* for what follows */
     pthread_cond_t turn_ended;
     ad_table shared;
+    ad_account *accounts;     /* it only grows, at the front */
     struct ad_claim *waiting; /* oldest first */
     uint64_t attempts;
 } ad_store;
@@ -23,6 +25,7 @@ typedef struct {
 typedef struct {
     ad_store *store;
     ad_table own;
+    ad_identity user; /* set before the first claim, and never changed */
 } ad_scope;
 
 typedef struct ad_reading {
@@ -46,7 +49,8 @@ typedef struct ad_claim {
     /* The store's own; they start as zero. */
     struct ad_claim *next_waiting;
     bool (*awaited_step)(struct ad_claim *);
-    bool has_turns, committed;
+    bool has_turns, seized;
+    ad_status outcome;
 } ad_claim;
 
 static inline bool ad_name_is_shared(ad_text name)
@@ -56,22 +60,35 @@ static inline bool ad_name_is_shared(ad_text name)
 
 void ad_store_init(ad_store *, size_t memory_limit);
 
+/* 1 to AD_MAX_USER_NAME letters, digits and "._@-". */
+bool ad_is_user_name(ad_text);
+
+/* The account of that name. A new one has no role. */
+AD_MUST_CHECK ad_status ad_store_account(ad_store *, ad_text name, ad_account **, ad_error *);
+
+/* Binds a new shared name, before any claim is made, and takes its own reference. `owner` is what
+ * ad_entry_owner gave. That user need not have a token, and is charged even past their quota. */
+AD_MUST_CHECK ad_status ad_store_restore(ad_store *, ad_text name, ad_text owner, const ad_array *,
+                                         ad_error *);
+
 /* Both free the arrays too. No claim may be under way. */
 void ad_store_clear(ad_store *, ad_stream *);
 void ad_scope_clear(ad_scope *, ad_stream *);
 
-/* Even if it fails with not_found, the caller owns the readings' references and ends the claim.
- * A claim that reads a shared name that it rebinds waits here for its turn. */
+/* Even if it fails, with denied or not_found, the caller owns the readings' references and ends the
+ * claim. A claim that reads a shared name that it rebinds waits here for its turn. */
 AD_MUST_CHECK ad_status ad_claim_begin(ad_claim *);
 
 /* True if the target `name` is bound to `storage`, and nothing else refers to that but `own`
- * references of the caller's. It may then be written: its readers wait until the claim ends. */
+ * references of the caller's. It may then be written: its readers wait until the claim ends, and
+ * the commit cannot fail. */
 bool ad_claim_seize(ad_claim *, ad_text name, const ad_storage *storage, long own);
 
 bool ad_claim_publishes(const ad_claim *);
 
 /* Swaps each target's array, and its reference, with what its name was bound to; or fails and
- * changes nothing. If the claim publishes, the work on the arrays must be complete. */
+ * changes nothing, if the user's role, quota or number of names forbids it at that instant. If the
+ * claim publishes, the work on the arrays must be complete. */
 AD_MUST_CHECK ad_status ad_claim_commit(ad_claim *);
 
 void ad_claim_end(ad_claim *);
@@ -86,5 +103,6 @@ typedef struct {
 
 AD_MUST_CHECK ad_status ad_scope_list(ad_scope *, const ad_listing *, ad_error *);
 
-/* Gives up the facts of the arrays that are not in use, for their memory. */
+/* Gives up facts for their memory: the user's own if their quota is the tighter limit, and
+ * otherwise every user's, and those of the arrays that are not in use. */
 void ad_scope_forget(ad_scope *, ad_stream *);

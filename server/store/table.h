@@ -7,7 +7,8 @@
 typedef struct ad_entry {
     struct ad_entry *next;
     uint64_t hash;
-    ad_array array; /* without storage only while a commit is under way */
+    ad_array array;    /* without storage only while a commit is under way */
+    ad_account *owner; /* who bound it last, and is charged for it; NULL if there were no users */
 
     /* For shared names; store.c looks after them. */
     const struct ad_claim *turn; /* the request that alone may rebind it */
@@ -27,6 +28,12 @@ typedef struct {
 static inline ad_text ad_entry_name(const ad_entry *entry)
 {
     return (ad_text){entry->name, entry->length};
+}
+
+/* The owner's name, which lasts as long as the store. It is empty if there is none. */
+static inline ad_text ad_entry_owner(const ad_entry *entry)
+{
+    return ad_text_of(entry->owner ? entry->owner->name : "");
 }
 
 ad_entry *ad_table_find(const ad_table *, ad_text name);

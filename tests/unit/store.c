@@ -109,7 +109,9 @@ START_TEST(facts_are_given_up_unless_in_use)
     ad_storage_release(copy, stream);
 
     ad_scope_forget(&theirs, stream);
-    ck_assert(ad_storage_fact(offsets, AD_FACT_OFFSETS)->last == 7 && store.memory.used == 300);
+    ad_fact fact;
+    ck_assert(ad_storage_recall(offsets, AD_FACT_OFFSETS, &fact));
+    ck_assert(fact.last == 7 && store.memory.used == 300);
     ad_storage_release(offsets, stream);
     ad_scope_forget(&theirs, stream);
     ck_assert_uint_eq(store.memory.used, 100);
