@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    ARENA_BYTES = 1 << 20,
+    ARENA_BYTES = 4 << 20,
     SCRATCH_ALIGNMENT = 256, /* what CUB expects of its temporary storage */
 };
 

@@ -4,8 +4,8 @@ target_sources(arrayd_kernels PRIVATE
   scan.cu sort_long.cu sort_short.cu histogram.cu
   check.cu combinations.cu eval.cpp eval_compiler.c expand.cu gather.cu generate.cu head_bits.cu
   list_offsets.cu marks.cu neighbours.cu parent_runs.cu partition.cu reduce.cu
-  reduce_many_groups.cu reduce_short_axis.cu runtime.cu scatter.cu searchsorted.cu sort.cu
-  sort_whole.cu stream.cu take.cu transpose.cu
+  reduce_least_groups.cu reduce_many_groups.cu reduce_rows.cu reduce_short_axis.cu runtime.cu
+  scatter.cu searchsorted.cu sort.cu sort_whole.cu stream.cu take.cu transpose.cu
 )
 target_link_libraries(arrayd_kernels PRIVATE CUDA::cudart_static CUDA::nvrtc)
 

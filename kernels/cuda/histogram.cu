@@ -13,6 +13,10 @@ constexpr int BLOCKS_PER_MULTIPROCESSOR = 3;
 constexpr int BATCH = 4;
 constexpr int COPIES_BYTES = 32 << 10; // of shared memory, to spend on copies of the counters
 
+// Counters that outgrow shared memory take a pass for each window of them. After this many,
+// atomics on global memory are faster.
+constexpr int MAX_WINDOWS = 8;
+
 using Counter = unsigned long long;
 
 struct Binning {
@@ -91,15 +95,18 @@ struct Input {
 // Counters are laid out [slot][copy], and a lane keeps to one copy: with 32, to its own bank.
 template <class T, bool BY_EDGES>
 __global__ void __launch_bounds__(THREADS, resident_blocks(BLOCKS_PER_MULTIPROCESSOR, THREADS))
-    count_in_shared(Input<T> input, Binning binning, int copies, Counter *counts)
+    count_in_shared(Input<T> input, Binning binning, unsigned first_slot, unsigned slots,
+                    int copies, Counter *counts)
 {
     extern __shared__ unsigned counters[];
-    int slots = binning.slots(), copy = lane_id() & (copies - 1);
+    int copy = lane_id() & (copies - 1);
     for (int i = threadIdx.x; i < slots * copies; i += THREADS)
         counters[i] = 0;
     __syncthreads();
     input.for_each_value([&](double value) {
-        atomicAdd(counters + binning.slot_of<uint32_t, BY_EDGES>(value) * copies + copy, 1);
+        unsigned slot = binning.slot_of<uint32_t, BY_EDGES>(value) - first_slot;
+        if (slot < slots)
+            atomicAdd(counters + slot * copies + copy, 1);
     });
     __syncthreads();
 
@@ -108,7 +115,7 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(BLOCKS_PER_MULTIPROCE
         for (int c = 0; c < copies; c++)
             count += counters[slot * copies + ((copy + c) & (copies - 1))];
         if (count)
-            atomicAdd(counts + slot, count);
+            atomicAdd(counts + first_slot + slot, count);
     }
 }
 
@@ -130,25 +137,25 @@ ad_status count(Stream &stream, const ad_histogram_job &job)
 {
     const Device &device = stream.device();
     Binning binning(job);
-    Counter *counts;
-    AD_TRY(stream.scratch(binning.slots(), &counts));
+    auto *counts = static_cast<Counter *>(job.out);
     AD_TRY(set_bytes(stream, counts, 0, binning.slots() * sizeof *counts));
 
     Grid grid{ad_min(ad_ceil_div(job.x.length, THREADS * BATCH * Input<T>::N),
                      BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors),
               THREADS};
-    int64_t copy_size = binning.slots() * sizeof(unsigned);
-    if (copy_size <= device.max_shared_bytes) {
-        int copies = WARP;
-        while (copies > 1 && copies * copy_size > COPIES_BYTES)
-            copies /= 2;
-        grid.shared_bytes = copies * copy_size;
-        AD_TRY(launch(stream, count_in_shared<T, BY_EDGES>, grid, Input<T>(job), binning, copies,
-                      counts));
-    } else {
-        AD_TRY(launch(stream, count_in_global<T, BY_EDGES>, grid, Input<T>(job), binning, counts));
+    int64_t window = ad_min(binning.slots(), device.max_shared_bytes / sizeof(unsigned));
+    if (binning.slots() > MAX_WINDOWS * window)
+        return launch(stream, count_in_global<T, BY_EDGES>, grid, Input<T>(job), binning, counts);
+
+    int copies = WARP;
+    while (copies > 1 && copies * window * sizeof(unsigned) > COPIES_BYTES)
+        copies /= 2;
+    grid.shared_bytes = copies * window * sizeof(unsigned);
+    for (int64_t first = 0; first < binning.slots(); first += window) {
+        AD_TRY(launch(stream, count_in_shared<T, BY_EDGES>, grid, Input<T>(job), binning, first,
+                      ad_min(window, binning.slots() - first), copies, counts));
     }
-    return copy_bytes(stream, job.out, counts, binning.slots() * sizeof *counts);
+    return AD_OK;
 }
 
 // An item that the mask leaves out goes to one slot past the last.

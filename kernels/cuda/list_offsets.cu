@@ -1,4 +1,5 @@
 // Counts the items of new lists, and scans the counts into offsets.
+#include "kernels/cuda/divider.cuh"
 #include "kernels/cuda/lists.cuh"
 #include "kernels/cuda/scan_tiles.cuh"
 
@@ -9,33 +10,42 @@ namespace
 
 constexpr uint64_t TOO_MANY = INT64_MAX;
 
-__device__ __noinline__ uint64_t count_any_tuples(uint64_t n, int k)
-{
-    uint64_t count = n;
-#pragma unroll
-    for (int i = 1; i < AD_MAX_TUPLE && i < k; i++) {
-        uint64_t factor = n - min(n, static_cast<uint64_t>(i));
-        if (__umul64hi(count, factor) != 0)
-            return TOO_MANY; // at least 2^61
-        count = count * factor / (i + 1);
-    }
-    return min(count, TOO_MANY);
-}
+// Counts the k-tuples of a list's items.
+struct TupleCounter {
+    int k;
+    Divider<int64_t> by[AD_MAX_TUPLE + 1]; // by[i] divides by i
 
-__device__ uint64_t count_tuples(uint64_t n, int k)
-{
-    constexpr uint32_t SHORT_LIST = 1024; // whose triples are counted in 32 bits
-    if (k > 3 || n > SHORT_LIST)
-        return k == 1 ? min(n, TOO_MANY) : count_any_tuples(n, k);
-    uint32_t items = n, pairs = items * (items - 1) / 2;
-    return k == 1 ? items : k == 2 ? pairs : pairs * (items - 2) / 3;
-}
+    explicit TupleCounter(int size) : k(size)
+    {
+        for (int i = 2; i <= k; i++)
+            by[i] = Divider<int64_t>(i);
+    }
+
+    __device__ uint64_t operator()(uint64_t n) const
+    {
+        constexpr uint32_t SHORT_LIST = 1024; // whose triples are counted in 32 bits
+        if (k <= 3 && n <= SHORT_LIST) {
+            uint32_t items = n, pairs = items * (items - 1) / 2;
+            return k == 1 ? items : k == 2 ? pairs : pairs * (items - 2) / 3;
+        }
+        uint64_t count = min(n, TOO_MANY);
+#pragma unroll 1
+        for (int i = 1; i < k; i++) {
+            uint64_t factor = n - min(n, static_cast<uint64_t>(i));
+            if (__umul64hi(count, factor) != 0 || count * factor > TOO_MANY)
+                return TOO_MANY; // at least 2^60
+            count = by[i + 1].quotient(count * factor);
+        }
+        return count;
+    }
+};
 
 struct OffsetScanner {
     using State = uint64_t;
     using Raw = Pack<uint64_t>;
     static constexpr int ITEMS = Raw::SIZE;
     ListSizes sizes;
+    TupleCounter count_tuples;
     uint64_t *offsets;
     int64_t *total;
 
@@ -59,7 +69,7 @@ struct OffsetScanner {
     {
 #pragma unroll
         for (uint64_t &length : lengths.items)
-            length = count_tuples(length, sizes.k);
+            length = count_tuples(length);
     }
 
     __device__ void fetch_ahead(int64_t first, int count) const
@@ -84,7 +94,8 @@ ad_status offsets_from_sizes(Stream &stream, ListSizes sizes, int64_t *offsets, 
     *total = 0;
     if (sizes.count == 0)
         return set_bytes(stream, offsets, 0, sizeof *offsets);
-    OffsetScanner scanner{sizes, reinterpret_cast<uint64_t *>(offsets), stream.results};
+    OffsetScanner scanner{sizes, TupleCounter(sizes.k), reinterpret_cast<uint64_t *>(offsets),
+                          stream.results};
     AD_TRY(scan(stream, scanner, sizes.count + 1, nullptr, true));
     AD_TRY(stream.wait());
     *total = stream.results[0];

@@ -11,6 +11,14 @@ ad_span results(void *out, int64_t count, const ad_span &x, const ad_reduction &
     return {out, count, ad_reduced_dtype(how.op, x.dtype)};
 }
 
+// Other rows are reduced as lists, whose tiles are full for any length and width.
+bool suits_a_block_each(const ad_axis &rows, ad_dtype dtype)
+{
+    constexpr int64_t LONG_ROW = 8192, FEW_ROWS = 256, FEW_ITEMS = 1 << 22;
+    return (rows.length >= LONG_ROW && ad_dtype_width(dtype) >= 4) ||
+           (rows.outer <= FEW_ROWS && rows.outer * rows.length <= FEW_ITEMS);
+}
+
 // Then the items need not be read.
 bool counts_every_item(ad_dtype dtype, const ad_reduction &how)
 {
@@ -49,6 +57,8 @@ ad_status ad_cuda_reduce(ad_stream *base, ad_reduce_job *job)
         return reduce_short_axis(stream, *job, out);
     if (axis.inner > 1)
         return reduce_columns(stream, *job, out);
+    if (suits_a_block_each(axis, job->x.dtype))
+        return reduce_rows(stream, *job, out);
     Boundaries rows{nullptr, axis.outer, axis.length};
     return reduce_lists(stream, {job->x, rows, job->x.length, job->how, true, out});
 }
@@ -99,7 +109,7 @@ ad_status ad_cuda_reduce_groups(ad_stream *base, ad_reduce_groups_job *job)
 
 ad_status arrayd::reduce_groups(Stream &stream, const GroupReduction &job, int64_t *first_bad)
 {
-    bool fits;
-    AD_TRY(reduce_few_groups(stream, job, &fits));
-    return fits ? stream.wait_for_alarm(first_bad) : reduce_many_groups(stream, job, first_bad);
+    bool done = has_packed_least(job) && job.out.length > ALWAYS_FEW_GROUPS;
+    AD_TRY(done ? reduce_least_groups(stream, job) : reduce_few_groups(stream, job, &done));
+    return done ? stream.wait_for_alarm(first_bad) : reduce_many_groups(stream, job, first_bad);
 }

@@ -26,6 +26,9 @@ ad_status size_plan(ad_size_plan_job &job);
 constexpr int SHORT_AXIS = 6;
 ad_status reduce_short_axis(Stream &stream, const ad_reduce_job &job, ad_span out);
 
+// For an axis whose inner extent is 1.
+ad_status reduce_rows(Stream &stream, const ad_reduce_job &job, ad_span out);
+
 // For an axis whose inner extent is more than 1.
 ad_status reduce_columns(Stream &stream, const ad_reduce_job &job, ad_span out);
 
@@ -40,8 +43,10 @@ ad_status reduce_groups(Stream &stream, const GroupReduction &reduction, int64_t
 // So many groups fit in the shared memory of every GPU.
 constexpr int ALWAYS_FEW_GROUPS = 1280;
 
-// The two ways of reduce_groups. The first does nothing unless the groups fit; it leaves bad
-// parents to the alarm.
+// The three ways of reduce_groups, of which the first two leave bad parents to the alarm.
+// reduce_least_groups needs has_packed_least, and reduce_few_groups does nothing unless it `fits`.
+bool has_packed_least(const GroupReduction &reduction);
+ad_status reduce_least_groups(Stream &stream, const GroupReduction &reduction);
 ad_status reduce_few_groups(Stream &stream, const GroupReduction &reduction, bool *fits);
 ad_status reduce_many_groups(Stream &stream, const GroupReduction &reduction, int64_t *first_bad);
 

@@ -2,15 +2,13 @@
 // long columns are split into slabs, whose totals the same kernel then reduces in turn.
 #include "kernels/cuda/divider.cuh"
 #include "kernels/cuda/reduce.cuh"
-#include "kernels/cuda/reducers.cuh"
+#include "kernels/cuda/reduce_strided.cuh"
 
 namespace arrayd
 {
 namespace
 {
 
-constexpr int BATCH = 8;            // loads in flight for each thread
-constexpr int MAX_THREAD_ROWS = 64; // a float32 sum of so few stays accurate
 constexpr int WIDE_ROW = 64;        // columns side by side, at which accesses are fully coalesced
 constexpr int ENOUGH_BLOCKS = 4096; // to fill any GPU several times over
 
@@ -25,10 +23,10 @@ struct Layout {
     explicit Layout(ad_axis shape) : axis(shape), inner(shape.inner)
     {
         int64_t most_down = BLOCK / ad_min(axis.inner, WIDE_ROW);
-        down = Divider<int>(ad_max(1, ad_min(axis.length / (4 * BATCH), most_down)));
+        down = Divider<int>(ad_max(1, ad_min(axis.length / (4 * STRIDED_BATCH), most_down)));
         across = Divider<int>(BLOCK / down.divisor);
         column_blocks = Divider<int>(ad_ceil_div(axis.outer * axis.inner, across.divisor));
-        for (int rows = MAX_THREAD_ROWS; rows >= BATCH; rows /= 2) {
+        for (int rows = MAX_STRIDED; rows >= STRIDED_BATCH; rows /= 2) {
             slab_rows = rows * down.divisor;
             slabs = ad_max(1, ad_ceil_div(axis.length, slab_rows));
             if (blocks() >= ENOUGH_BLOCKS || slabs == 1)
@@ -38,50 +36,6 @@ struct Layout {
 
     int64_t blocks() const { return slabs * column_blocks.divisor; }
 };
-
-// The reducer of slabs' totals.
-template <class F>
-struct Totals {
-    using Fold = F;
-    using Item = typename Fold::Total;
-    using Part = Item;
-    Fold fold;
-
-    __device__ static Part lift(Item item, int) { return item; }
-    __device__ static Part join(Part a, Part b) { return Fold::merge(a, b); }
-    __device__ static Part widen(Part part, Extent) { return part; }
-};
-
-template <class Reducer, class Item>
-__device__ auto reduce_strided(const Reducer &reducer, const Item *x, int64_t step, int count)
-{
-    typename Reducer::Part part{};
-    int done = 0;
-    for (; done + BATCH <= count; done += BATCH, x += BATCH * step) {
-        Item items[BATCH];
-#pragma unroll
-        for (int k = 0; k < BATCH; k++)
-            items[k] = x[k * step];
-#pragma unroll
-        for (int k = 0; k < BATCH; k++) {
-            auto next = reducer.lift(items[k], done + k);
-            part = done + k == 0 ? next : reducer.join(part, next);
-        }
-    }
-    for (; done < count; done += BATCH / 2, x += BATCH / 2 * step) {
-        Item items[BATCH / 2];
-#pragma unroll
-        for (int k = 0; k < BATCH / 2; k++)
-            items[k] = x[min(k, count - done - 1) * step];
-#pragma unroll
-        for (int k = 0; k < BATCH / 2; k++) {
-            auto next = reducer.lift(items[k], done + k);
-            if (done + k < count)
-                part = done + k == 0 ? next : reducer.join(part, next);
-        }
-    }
-    return part;
-}
 
 template <class Reducer>
 __global__ void __launch_bounds__(BLOCK)

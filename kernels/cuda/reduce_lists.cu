@@ -9,10 +9,13 @@ namespace
 {
 
 // Six tiles on a multiprocessor hide the most latency. That allows 40 registers, which is too few
-// where every item is widened to a double.
+// where 32-bit items widen to 64-bit parts; Least<float> just fits.
 template <class Reducer>
-constexpr int RESIDENT_TILES = resident_blocks(
-    sizeof(typename Reducer::Item) == 4 && std::is_same_v<typename Reducer::Part, double> ? 5 : 6);
+constexpr int RESIDENT_TILES = resident_blocks(sizeof(typename Reducer::Item) == 4 &&
+                                                       sizeof(typename Reducer::Part) == 8 &&
+                                                       !std::is_same_v<Reducer, Least<float>>
+                                                   ? 5
+                                                   : 6);
 
 // With fewer tiles, keeping a plan costs more than searching again.
 constexpr int MIN_PLANNED_TILES = 1024;

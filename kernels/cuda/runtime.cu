@@ -168,6 +168,10 @@ ad_status describe(Device &device, ad_error *err)
                        properties.name, device.capability);
     }
 
+    AD_TRY(check_cuda(cudaGetDriverEntryPointByVersion("cuStreamWriteValue32", &device.write_word,
+                                                       12000, cudaEnableLegacyStream),
+                      err));
+
     size_t available, total;
     AD_TRY(check_cuda(cudaMemGetInfo(&available, &total), err));
     device.default_memory_limit = available / 100 * DEFAULT_LIMIT_PERCENT;

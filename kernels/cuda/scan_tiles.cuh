@@ -233,8 +233,8 @@ struct ScanRows {
 
 template <class Scanner>
 __global__ void __launch_bounds__(BLOCK, RESIDENT_SCANS)
-    scan_tiles(Scanner scanner, int64_t length, const uint32_t *head_bits, bool exclusive,
-               const __grid_constant__ ScanTree tree, int tiles_ahead)
+    scan_tiles(const __grid_constant__ Scanner scanner, int64_t length, const uint32_t *head_bits,
+               bool exclusive, const __grid_constant__ ScanTree tree, int tiles_ahead)
 {
     constexpr int TILE = ScanRows<Scanner>::TILE;
     ScanRows<Scanner> rows(scanner, length, head_bits);

@@ -12,12 +12,16 @@ ad_status ad_cuda_sort(ad_stream *base, ad_sort_job *job)
     if (lists.count == 1)
         lists = {nullptr, 1, job->x.length};
 
-    int64_t longest = lists.offsets ? job->x.length : lists.row_length;
-    if (lists.offsets || longest <= MAX_SHORT_LIST)
-        AD_TRY(sort_short_lists(stream, *job, lists));
-    if (longest <= MAX_SHORT_LIST)
-        return AD_OK;
-    if (lists.count == 1 && job->values)
-        return sort_whole(stream, *job);
-    return sort_long_lists(stream, *job, lists);
+    if ((lists.offsets ? job->x.length : lists.row_length) <= MAX_SHORT_LIST)
+        return sort_short_lists(stream, *job, lists, nullptr);
+    if (lists.offsets) {
+        int64_t *saw_long = stream.results;
+        *saw_long = false;
+        AD_TRY(sort_short_lists(stream, *job, lists, saw_long));
+        AD_TRY(stream.wait());
+        if (!*saw_long)
+            return AD_OK;
+    }
+    return lists.count == 1 && job->values ? sort_whole(stream, *job)
+                                           : sort_long_lists(stream, *job, lists);
 }

@@ -9,8 +9,9 @@ namespace arrayd
 
 constexpr int MAX_SHORT_LIST = 1024;
 
-// Each leaves the other lists' outputs alone.
-ad_status sort_short_lists(Stream &stream, const ad_sort_job &job, Boundaries lists);
+// Each leaves the other lists' outputs alone. `saw_long`, if given, is set if there is a long one.
+ad_status sort_short_lists(Stream &stream, const ad_sort_job &job, Boundaries lists,
+                           int64_t *saw_long);
 ad_status sort_long_lists(Stream &stream, const ad_sort_job &job, Boundaries lists);
 
 // The values of all of `x`, which need no positions to travel with them.

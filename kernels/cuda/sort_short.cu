@@ -47,6 +47,16 @@ struct Heads {
         __syncthreads();
     }
 
+    // For a thread of the stride's words: does its word start a list that is not short?
+    __device__ bool starts_long_list(int64_t items_left) const
+    {
+        int w = threadIdx.x;
+        if (w >= STRIDE / 32 || !words[w])
+            return false;
+        int begin = 32 * w + highest_bit(words[w]);
+        return begin < items_left && after[w] - begin > MAX_SHORT_LIST;
+    }
+
     __device__ Range list_at(int slot) const
     {
         int w = slot / 32;
@@ -61,12 +71,18 @@ struct Heads {
 template <class Key>
 __device__ int place_in_first_run(const Key *keys, int slot, Range list)
 {
-    int first = slot - (slot - list.begin) % FIRST_RUN, end = min(first + FIRST_RUN, int{list.end});
+    int first = slot - ((slot - list.begin) & (FIRST_RUN - 1)),
+        end = min(first + FIRST_RUN, int{list.end});
     Key key = keys[slot];
     int place = first;
-#pragma unroll 2
-    for (int other = first; other < end; other++)
-        place += keys[other] < key || (keys[other] == key && other < slot);
+#pragma unroll 1
+    for (int other = first; other < end; other++) {
+        if constexpr (sizeof(Key) == sizeof(uint32_t))
+            place += (uint64_t{keys[other]} << 32 | unsigned(other)) <
+                     (uint64_t{key} << 32 | unsigned(slot));
+        else
+            place += (keys[other] < key) | ((keys[other] == key) & (other < slot));
+    }
     return place;
 }
 
@@ -85,7 +101,8 @@ __device__ int place_in_merge(const Key *keys, int slot, Range list, int run)
 
 template <class Item>
 __global__ void __launch_bounds__(THREADS, 2)
-    sort_windows(SortArrays<Item> arrays, const uint32_t *head_bits)
+    sort_windows(SortArrays<Item> arrays, const uint32_t *head_bits, int64_t length,
+                 int64_t *saw_long)
 {
     using Key = KeyOf<Item>;
     __shared__ Heads heads;
@@ -93,6 +110,8 @@ __global__ void __launch_bounds__(THREADS, 2)
     __shared__ uint16_t sources[WINDOW];
     int64_t origin = blockIdx.x * int64_t{STRIDE};
     heads.load(head_bits + origin / 32);
+    if (saw_long && heads.starts_long_list(length - origin))
+        *saw_long = true;
 
     Range lists[SLOTS];
     Item items[SLOTS] = {};
@@ -144,7 +163,8 @@ __global__ void __launch_bounds__(THREADS, 2)
 
 } // namespace
 
-ad_status sort_short_lists(Stream &stream, const ad_sort_job &job, Boundaries lists)
+ad_status sort_short_lists(Stream &stream, const ad_sort_job &job, Boundaries lists,
+                           int64_t *saw_long)
 {
     int64_t windows = ad_ceil_div(job.x.length, STRIDE);
     uint32_t *head_bits;
@@ -153,7 +173,7 @@ ad_status sort_short_lists(Stream &stream, const ad_sort_job &job, Boundaries li
     return with_item(job.x.dtype, [&](auto item) {
         using Item = decltype(item);
         return launch(stream, sort_windows<Item>, {windows, THREADS}, SortArrays<Item>(job),
-                      head_bits);
+                      head_bits, job.x.length, saw_long);
     });
 }
 

@@ -1,5 +1,7 @@
 #include "kernels/cuda/launch.cuh"
 
+#include <cudaTypedefs.h>
+
 #include <chrono>
 
 namespace arrayd
@@ -15,12 +17,28 @@ constexpr std::chrono::microseconds STALL_TIME(100);
 struct Mailbox {
     int64_t results[Stream::RESULT_WORDS];
     int alarm_raised;
+    alignas(64) uint32_t waits_passed;
 };
 
 ad_status clear_alarm(Stream &stream)
 {
     *stream.alarm.raised = 0;
     return set_bytes(stream, stream.alarm.lowest, 0xff, sizeof *stream.alarm.lowest);
+}
+
+// The quickest way to learn of the end of short work: have the stream write a word of host memory.
+// After a failure it never does, and the caller's queries find out why.
+bool passes_soon(Stream &stream, Clock::time_point began)
+{
+    auto write_word = reinterpret_cast<PFN_cuStreamWriteValue32_v11070>(stream.device().write_word);
+    if (write_word(stream.handle, reinterpret_cast<CUdeviceptr>(stream.waits_passed),
+                   ++stream.waits, 0) != CUDA_SUCCESS)
+        return false;
+    while (__atomic_load_n(stream.waits_passed, __ATOMIC_ACQUIRE) != stream.waits) {
+        if (Clock::now() - began > STALL_TIME)
+            return false;
+    }
+    return true;
 }
 
 } // namespace
@@ -48,6 +66,8 @@ ad_status Stream::create()
     AD_TRY(check(cudaHostAlloc(&mailbox, sizeof *mailbox, cudaHostAllocMapped)));
     results = mailbox->results;
     alarm.raised = &mailbox->alarm_raised;
+    waits_passed = &mailbox->waits_passed;
+    *waits_passed = waits;
     AD_TRY(
         check(cudaMallocFromPoolAsync(&alarm.lowest, sizeof *alarm.lowest, device().pool, handle)));
     return clear_alarm(*this);
@@ -69,17 +89,16 @@ void Stream::destroy()
 ad_status Stream::wait()
 {
     Clock::time_point began = Clock::now();
+    if (passes_soon(*this, began))
+        return AD_OK;
     Clock::duration spin_time =
         device().spins ? std::chrono::nanoseconds(AD_LONGEST_SPIN_NS) : STALL_TIME;
-    bool stalled = false;
-    for (Clock::duration waited{}; waited < spin_time; waited = Clock::now() - began) {
+    ad_stream_stalling(this);
+    while (Clock::now() - began < spin_time) {
         cudaError_t code = cudaStreamQuery(handle);
         if (code != cudaErrorNotReady)
             return check(code);
-        if (waited > STALL_TIME && !std::exchange(stalled, true))
-            ad_stream_stalling(this);
     }
-    ad_stream_stalling(this);
     AD_TRY(check(cudaEventRecord(sleeper, handle)));
     return check(cudaEventSynchronize(sleeper));
 }

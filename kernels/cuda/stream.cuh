@@ -24,6 +24,7 @@ struct Device : ad_backend {
     int max_shared_bytes; // for a block that opts in
     int prefetch_bytes;   // how far ahead of its reads a kernel fetches into the L2 cache
     bool spins;
+    void *write_word; // the driver's cuStreamWriteValue32
     cudaMemPool_t pool;
     EvalCache *eval_cache;
 };
@@ -57,7 +58,8 @@ struct Stream : ad_stream {
     static constexpr int RESULT_WORDS = 8;
 
     cudaStream_t handle;
-    cudaEvent_t sleeper; // for waits that are too long to spin on
+    cudaEvent_t sleeper;           // for waits that are too long to spin on
+    uint32_t waits, *waits_passed; // the latter in mapped host memory
     Alarm alarm;
     int64_t *results; // mapped host memory: kernels write it, and the host reads it after wait()
 

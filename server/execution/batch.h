@@ -9,7 +9,7 @@
 #include "store/storage.h"
 
 enum {
-    AD_BATCH_REQUESTS = 32,
+    AD_BATCH_REQUESTS = 64,
     AD_BATCH_HOLDS = 128,
 };
 
