@@ -11,11 +11,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CONNECT, TIMEOUT, JSON, ALL, QUIET, NO_SHM, HELP, VERSION, OPTION_COUNT };
+enum {
+    CONNECT,
+    TOKEN,
+    TOKEN_FILE,
+    TOKEN_IN_CLEAR,
+    TLS_CA,
+    CLIENT_CERT,
+    CLIENT_KEY,
+    TIMEOUT,
+    JSON,
+    ALL,
+    QUIET,
+    NO_SHM,
+    HELP,
+    VERSION,
+    OPTION_COUNT
+};
 
 static const ad_option options[OPTION_COUNT] = {
     [CONNECT] = {"--connect", 0, "ADDRESS",
-                 "unix:PATH or tcp:HOST:PORT; else $ARRAYD_CONNECT, or your own socket."},
+                 "unix:PATH, tcp:HOST:PORT or tls:HOST:PORT; else $ARRAYD_CONNECT."},
+    [TOKEN] = {"--token", 0, "TOKEN", "Who you are; $ARRAYD_TOKEN keeps it off the command line."},
+    [TOKEN_FILE] = {"--token-file", 0, "FILE",
+                    "Read the token from a file; else $ARRAYD_TOKEN_FILE."},
+    [TOKEN_IN_CLEAR] = {"--token-in-clear", 0, NULL,
+                        "Send the token beyond loopback even without TLS."},
+    [TLS_CA] = {"--tls-ca", 0, "FILE", "Use TLS, and trust this CA alone; else $ARRAYD_TLS_CA."},
+    [CLIENT_CERT] = {"--client-cert", 0, "FILE",
+                     "Use TLS, and show this certificate; else $ARRAYD_CLIENT_CERT."},
+    [CLIENT_KEY] = {"--client-key", 0, "FILE",
+                    "Its key, if that is in another file; else $ARRAYD_CLIENT_KEY."},
     [TIMEOUT] = {"--timeout", 0, "TIME", "Give up on a daemon that is silent this long, as in 5s."},
     [JSON] = {"--json", 0, NULL, "Print one JSON value, for errors too."},
     [ALL] = {"--all", 0, NULL, "Print every item of a large array."},
@@ -107,13 +133,29 @@ static int run_help(ad_words words)
     return EXIT_SUCCESS;
 }
 
+/* Other users can read a command line for as long as its process runs. */
+static const char *hide(const char *word)
+{
+    const char *copy = ad_format("%s", word);
+    memset((char *)word, 'x', strlen(word));
+    return copy;
+}
+
 static void apply_options(const char *const *given)
 {
     ad_cli = (ad_settings){.address = given[CONNECT],
+                           .token = given[TOKEN] ? hide(given[TOKEN]) : NULL,
+                           .token_file = given[TOKEN_FILE],
+                           .tls_ca = given[TLS_CA],
+                           .client_cert = given[CLIENT_CERT],
+                           .client_key = given[CLIENT_KEY],
+                           .token_in_clear = given[TOKEN_IN_CLEAR],
                            .json = given[JSON],
                            .all = given[ALL],
                            .quiet = given[QUIET],
                            .no_shm = given[NO_SHM]};
+    if (given[TOKEN] && given[TOKEN_FILE])
+        ad_usage_error("give --token or --token-file, not both");
     if (given[TIMEOUT]) {
         int64_t nanoseconds = ad_parse_duration(options[TIMEOUT].name, given[TIMEOUT]);
         ad_cli.timeout_ms = (int)ad_min(ad_ceil_div(nanoseconds, 1000000), INT_MAX);

@@ -17,8 +17,14 @@ static arrayd_client *connection;
 arrayd_client *ad_connect(void)
 {
     arrayd_client *client = arrayd_new();
-    if (client)
-        arrayd_set_timeout(client, ad_cli.timeout_ms);
+    arrayd_set_timeout(client, ad_cli.timeout_ms);
+    if (ad_cli.token)
+        arrayd_set_token(client, ad_cli.token);
+    else
+        arrayd_set_token_file(client, ad_cli.token_file);
+    arrayd_allow_token_in_clear(client, ad_cli.token_in_clear);
+    arrayd_set_tls_ca(client, ad_cli.tls_ca);
+    arrayd_set_client_cert(client, ad_cli.client_cert, ad_cli.client_key);
     arrayd_status status = arrayd_connect(client, ad_cli.address);
     if (status != ARRAYD_OK) {
         ad_die(status == ARRAYD_INVALID ? AD_EXIT_USAGE : AD_EXIT_UNREACHABLE,

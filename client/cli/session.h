@@ -11,6 +11,8 @@ enum { AD_EXIT_FAILED = 1, AD_EXIT_USAGE = 2, AD_EXIT_UNREACHABLE = 3, AD_EXIT_I
 
 typedef struct {
     const char *address; /* NULL for the library's default */
+    const char *token, *token_file, *tls_ca, *client_cert, *client_key; /* likewise */
+    bool token_in_clear;
     int timeout_ms;
     bool json;
     bool all; /* print every item of a large array */

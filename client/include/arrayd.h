@@ -103,8 +103,9 @@ double arrayd_array_float(const arrayd_array *array, int64_t position);
 /* NULL if memory ran out, which arrayd_connect and arrayd_error then report. */
 arrayd_client *arrayd_new(void);
 
-/* `address` is "unix:PATH" or "tcp:HOST:PORT". NULL means $ARRAYD_CONNECT, or else this user's
- * default socket. Connecting again drops the earlier connection, with all that was pending. */
+/* `address` is "unix:PATH", "tcp:HOST:PORT" or "tls:HOST:PORT". NULL means $ARRAYD_CONNECT, or else
+ * this user's default socket. Connecting again drops the earlier connection, with all that was
+ * pending. With a token or TLS it also says `hello`, so that a refusal shows here. */
 arrayd_status arrayd_connect(arrayd_client *client, const char *address);
 
 /* Frees the client and its shared buffers, without waiting for what is pending. Accepts NULL. */
@@ -125,6 +126,27 @@ arrayd_status arrayd_error_code(const arrayd_client *client);
 
 /* Reads one of its keys, such as "position". False if it has no such key. */
 bool arrayd_error_key(const arrayd_client *client, const char *key, int64_t *value);
+
+/* ---- Tokens and TLS ----
+ *
+ * These are copied, and take effect at the next arrayd_connect, which reads the files. NULL goes
+ * back to the environment variable. */
+
+/* The later call of the two counts; by default $ARRAYD_TOKEN, or else $ARRAYD_TOKEN_FILE. An empty
+ * token is none. */
+void arrayd_set_token(arrayd_client *client, const char *token);
+void arrayd_set_token_file(arrayd_client *client, const char *path);
+
+/* Without TLS a token is sent only to a Unix socket or to loopback, unless this allows more, or
+ * $ARRAYD_TOKEN_IN_CLEAR is 1. */
+void arrayd_allow_token_in_clear(arrayd_client *client, bool allowed);
+
+/* PEM files. Either setting makes a "tcp:" address use TLS too. The daemon's certificate must
+ * name the address's host, and come from that CA ($ARRAYD_TLS_CA, or else one of the system's). */
+void arrayd_set_tls_ca(arrayd_client *client, const char *path);
+
+/* $ARRAYD_CLIENT_CERT and $ARRAYD_CLIENT_KEY. With no key file, the key is in the certificate's. */
+void arrayd_set_client_cert(arrayd_client *client, const char *cert_path, const char *key_path);
 
 /* ---- Calls ----
  *

@@ -42,6 +42,7 @@ void arrayd_close(arrayd_client *client)
     ad_outbox_destroy(&client->outbox);
     ad_inbox_destroy(&client->inbox);
     ad_request_destroy(&client->formatted);
+    ad_credentials_destroy(&client->credentials);
     free(client);
 }
 

@@ -1,6 +1,7 @@
 /* A client's state, and what the library's files offer each other. */
 #pragma once
 
+#include "credentials.h"
 #include "inbox.h"
 #include "outbox.h"
 #include "proto/address.h"
@@ -11,6 +12,8 @@ typedef struct ad_shared_buffer ad_shared_buffer;
 struct arrayd_client {
     int socket; /* -1 while not connected */
     bool is_tcp;
+    ad_tls *tls; /* NULL on a plain socket */
+    ad_credentials credentials;
     ad_address_text address;
     int timeout_ms, spin_us;
 
@@ -40,6 +43,9 @@ arrayd_status ad_socket_close(arrayd_client *client);
 
 /* The same, and drops those replies. */
 arrayd_status ad_socket_abandon(arrayd_client *client);
+
+/* Completes the TLS handshake. */
+arrayd_status ad_socket_secure(arrayd_client *client);
 
 /* Writes the outbox. A writer that waits reads meanwhile, so the daemon is never stuck on it. */
 arrayd_status ad_socket_write(arrayd_client *client, bool wait);

@@ -1,4 +1,4 @@
-/* Finds the daemon and opens the socket. */
+/* Finds the daemon, opens the socket and says who is calling. */
 #include "client.h"
 
 #include <errno.h>
@@ -6,7 +6,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -39,7 +38,10 @@ static arrayd_status dial(arrayd_client *client, const struct sockaddr *peer, so
         ad_failure_set(&client->error, ARRAYD_DISCONNECTED, "cannot connect to %s: %s%s",
                        client->address.text, strerror(errno), absent ? "; is arrayd running?" : "");
     }
-    return ad_socket_close(client);
+    if (client->socket >= 0)
+        close(client->socket);
+    client->socket = -1;
+    return client->error.code;
 }
 
 /* Anyone can make the default socket's folder in /tmp, and would then be sent this user's data. */
@@ -69,32 +71,57 @@ static arrayd_status connect_unix(arrayd_client *client, const ad_address *addre
     return check_default_peer(client, address);
 }
 
-/* TCP's buffers are left alone: they tune themselves far past the cap on sizes that are set. */
-static arrayd_status connect_tcp(arrayd_client *client, const ad_address *address)
+static arrayd_status check_exposure(arrayd_client *client, const struct addrinfo *peers)
 {
+    for (const struct addrinfo *peer = peers; peer; peer = peer->ai_next) {
+        if (!ad_is_loopback(peer->ai_addr)) {
+            return ad_failed(&client->error, ARRAYD_INVALID,
+                             "the token would travel to %s in the clear; use tls:HOST:PORT, or "
+                             "insist with ARRAYD_TOKEN_IN_CLEAR=1",
+                             client->address.text);
+        }
+    }
+    return ARRAYD_OK;
+}
+
+static arrayd_status dial_any(arrayd_client *client, const struct addrinfo *peers)
+{
+    arrayd_status status = ARRAYD_DISCONNECTED;
+    for (const struct addrinfo *peer = peers; peer && status; peer = peer->ai_next)
+        status = dial(client, peer->ai_addr, peer->ai_addrlen);
+    return status;
+}
+
+/* TCP's buffers are left alone: they tune themselves far past the cap on sizes that are set. */
+static arrayd_status connect_tcp(arrayd_client *client, const ad_address *address, bool has_token)
+{
+    ad_tls_files files = ad_credentials_files(&client->credentials);
+    if (address->is_tls || files.ca || files.certificate || files.key)
+        AD_CHECK(ad_tls_new(files, address->host, &client->tls, &client->error));
+
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *peers;
     int result = getaddrinfo(address->host, address->port, &hints, &peers);
     if (result != 0) {
         return ad_failed(&client->error, ARRAYD_DISCONNECTED, "cannot resolve %s: %s",
                          address->host, gai_strerror(result));
     }
-    arrayd_status status = ARRAYD_DISCONNECTED;
-    for (const struct addrinfo *peer = peers; peer && status; peer = peer->ai_next)
-        status = dial(client, peer->ai_addr, peer->ai_addrlen);
+    bool stays_local =
+        has_token && !client->tls && !ad_credentials_allow_clear_token(&client->credentials);
+    arrayd_status status = stays_local ? check_exposure(client, peers) : ARRAYD_OK;
+    if (status == ARRAYD_OK)
+        status = dial_any(client, peers);
     freeaddrinfo(peers);
     AD_CHECK(status);
 
     set_option(client->socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(client->socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    return ARRAYD_OK;
+    return client->tls ? ad_socket_secure(client) : ARRAYD_OK;
 }
 
-static arrayd_status open_socket(arrayd_client *client, const char *text)
+static arrayd_status open_socket(arrayd_client *client, const char *text, bool has_token)
 {
-    if (!text) {
-        text = getenv("ARRAYD_CONNECT");
-        text = text && text[0] ? text : NULL;
-    }
+    if (!text)
+        text = ad_environment("ARRAYD_CONNECT");
     ad_address address;
     ad_error err;
     if (text ? ad_address_parse(text, &address, &err) : ad_address_default(&address, &err))
@@ -102,7 +129,18 @@ static arrayd_status open_socket(arrayd_client *client, const char *text)
 
     client->address = ad_address_format(&address);
     client->is_tcp = address.is_tcp;
-    return address.is_tcp ? connect_tcp(client, &address) : connect_unix(client, &address);
+    return address.is_tcp ? connect_tcp(client, &address, has_token)
+                          : connect_unix(client, &address);
+}
+
+static arrayd_status open_and_greet(arrayd_client *client, const char *address, ad_token *token)
+{
+    AD_CHECK(ad_credentials_token(&client->credentials, token, &client->error));
+    AD_CHECK(open_socket(client, address, token->text[0]));
+    if (token->text[0])
+        return arrayd_call(client, NULL, "hello token=%s", token->text);
+    /* In TLS 1.3 only a first read tells whether the daemon took the client's certificate. */
+    return client->tls ? arrayd_call(client, NULL, "hello") : ARRAYD_OK;
 }
 
 arrayd_status arrayd_connect(arrayd_client *client, const char *address)
@@ -112,5 +150,8 @@ arrayd_status arrayd_connect(arrayd_client *client, const char *address)
     ad_socket_abandon(client);
     client->unsent.code = ARRAYD_OK;
     client->next_id = 1; /* the daemon answers with 0 when it cannot read an id */
-    return open_socket(client, address) ? ad_socket_close(client) : ARRAYD_OK;
+    ad_token token;
+    arrayd_status status = open_and_greet(client, address, &token);
+    explicit_bzero(&token, sizeof token);
+    return status ? ad_socket_abandon(client) : ARRAYD_OK;
 }

@@ -31,6 +31,8 @@ arrayd_status ad_socket_close(arrayd_client *client)
     if (client->socket >= 0)
         close(client->socket);
     client->socket = -1;
+    ad_tls_free(client->tls);
+    client->tls = NULL;
     client->why_closed = client->error;
     ad_outbox_clear(&client->outbox);
     ad_shared_forget_regions(client);
@@ -59,25 +61,33 @@ static arrayd_status time_out(arrayd_client *client)
     return ad_socket_close(client);
 }
 
+static const char *why_failed(const arrayd_client *client)
+{
+    return client->tls ? ad_tls_cause(client->tls) : strerror(errno);
+}
+
 /* With ARRAYD_AGAIN, errno says why. */
 static arrayd_status read_once(arrayd_client *client, int flags)
 {
     struct iovec space = ad_inbox_space(&client->inbox);
     if (!space.iov_base)
         return lose_connection(client, "no memory for its replies");
-    ssize_t size = recv(client->socket, space.iov_base, space.iov_len, flags);
+    ssize_t size = client->tls ? ad_tls_read(client->tls, space.iov_base, space.iov_len)
+                               : recv(client->socket, space.iov_base, space.iov_len, flags);
     if (size > 0) {
         ad_inbox_filled(&client->inbox, size);
         return ARRAYD_OK;
     }
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return ARRAYD_AGAIN;
-    return lose_connection(client, size == 0 ? "the daemon closed it" : strerror(errno));
+    return lose_connection(client, size == 0 ? "the daemon closed it" : why_failed(client));
 }
 
 static ssize_t send_pieces(const arrayd_client *client, struct iovec *pieces, int count)
 {
     const int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    if (client->tls)
+        return ad_tls_write(client->tls, pieces->iov_base, pieces->iov_len);
     if (count == 1 && client->descriptor_to_pass < 0)
         return send(client->socket, pieces->iov_base, pieces->iov_len, flags);
 
@@ -98,12 +108,13 @@ static ssize_t send_pieces(const arrayd_client *client, struct iovec *pieces, in
 }
 
 /* A daemon that hangs up has often said why, so its last replies are read first. */
-static arrayd_status fail_write(arrayd_client *client, int cause)
+static arrayd_status fail_write(arrayd_client *client)
 {
+    const char *cause = why_failed(client);
     arrayd_status status = ARRAYD_OK;
     while (status == ARRAYD_OK)
         status = read_once(client, MSG_DONTWAIT);
-    return status == ARRAYD_AGAIN ? lose_connection(client, strerror(cause)) : status;
+    return status == ARRAYD_AGAIN ? lose_connection(client, cause) : status;
 }
 
 static arrayd_status write_what_fits(arrayd_client *client)
@@ -113,17 +124,17 @@ static arrayd_status write_what_fits(arrayd_client *client)
         int count = ad_outbox_gather(&client->outbox, pieces, MOST_PIECES);
         ssize_t size = send_pieces(client, pieces, count);
         if (size < 0)
-            return errno == EAGAIN || errno == EINTR ? ARRAYD_AGAIN : fail_write(client, errno);
+            return errno == EAGAIN || errno == EINTR ? ARRAYD_AGAIN : fail_write(client);
         client->descriptor_to_pass = -1;
         ad_outbox_written(&client->outbox, size);
     }
     return ARRAYD_OK;
 }
 
-/* Sleeps until one of `events`, and reads if it can. ARRAYD_AGAIN if it read nothing. */
-static arrayd_status poll_and_read(arrayd_client *client, short events)
+/* Sleeps until one of `events`, and replaces them by those that came. */
+static arrayd_status await(arrayd_client *client, short *events)
 {
-    struct pollfd watch = {.fd = client->socket, .events = events};
+    struct pollfd watch = {.fd = client->socket, .events = *events};
     int64_t deadline = now_us() / 1000 + client->timeout_ms;
     int left = client->timeout_ms ? client->timeout_ms : -1, ready;
     while ((ready = poll(&watch, 1, left)) < 0) {
@@ -132,9 +143,30 @@ static arrayd_status poll_and_read(arrayd_client *client, short events)
         if (left > 0)
             left = (int)ad_max(deadline - now_us() / 1000, 0);
     }
-    if (ready == 0)
-        return time_out(client);
-    return watch.revents == POLLOUT ? ARRAYD_AGAIN : read_once(client, MSG_DONTWAIT);
+    *events = watch.revents;
+    return ready == 0 ? time_out(client) : ARRAYD_OK;
+}
+
+/* Sleeps until one of `events`, and reads if it can. ARRAYD_AGAIN if it read nothing. */
+static arrayd_status poll_and_read(arrayd_client *client, short events)
+{
+    /* A poll does not see what TLS has already taken from the socket. */
+    arrayd_status status = client->tls ? read_once(client, MSG_DONTWAIT) : ARRAYD_AGAIN;
+    if (status != ARRAYD_AGAIN)
+        return status;
+    AD_CHECK(await(client, &events));
+    return events == POLLOUT ? ARRAYD_AGAIN : read_once(client, MSG_DONTWAIT);
+}
+
+arrayd_status ad_socket_secure(arrayd_client *client)
+{
+    for (short events;;) {
+        arrayd_status status = ad_tls_handshake(client->tls, client->socket, client->address.text,
+                                                &events, &client->error);
+        if (status != ARRAYD_AGAIN)
+            return status;
+        AD_CHECK(await(client, &events));
+    }
 }
 
 arrayd_status ad_socket_write(arrayd_client *client, bool wait)
@@ -166,9 +198,12 @@ static arrayd_status spin_and_read(arrayd_client *client)
 
 static arrayd_status sleep_and_read(arrayd_client *client)
 {
-    arrayd_status status = read_once(client, 0);
-    if (status == ARRAYD_AGAIN && errno == EAGAIN && client->timeout_ms)
-        return time_out(client);
+    arrayd_status status = ARRAYD_AGAIN;
+    if (!client->tls) {
+        status = read_once(client, 0);
+        if (status == ARRAYD_AGAIN && errno == EAGAIN && client->timeout_ms)
+            return time_out(client);
+    }
     /* After a signal recv would start its timeout afresh, and might never reach it. */
     while (status == ARRAYD_AGAIN)
         status = poll_and_read(client, POLLIN);

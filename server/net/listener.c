@@ -108,14 +108,6 @@ static ad_status add_unix(ad_listeners *listeners, const ad_address *address, ad
 
 /* TCP */
 
-static bool is_loopback(const struct sockaddr *name)
-{
-    if (name->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)name)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return name->sa_family == AF_INET6 &&
-           IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)name)->sin6_addr);
-}
-
 static void read_back_address(ad_listener *listener)
 {
     struct sockaddr_storage name;
@@ -141,7 +133,7 @@ static ad_status bind_each(ad_listeners *listeners, const ad_address *address,
                            const struct addrinfo *found, ad_error *err)
 {
     for (const struct addrinfo *one = found; one; one = one->ai_next) {
-        if (!is_loopback(one->ai_addr))
+        if (!ad_is_loopback(one->ai_addr))
             return refuse(address,
                           "it is not a loopback address, and clients are not authenticated", err);
     }
