@@ -3,6 +3,7 @@ add_subdirectory(log)
 add_subdirectory(record)
 add_subdirectory(store)
 add_subdirectory(snapshot)
+add_subdirectory(access)
 add_subdirectory(execution)
 add_subdirectory(net)
 

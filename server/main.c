@@ -55,6 +55,8 @@ static ad_status serve(const ad_config *config, ad_backend *backend, ad_recorder
             config->memory_limit ? (size_t)config->memory_limit : backend->default_memory_limit,
         .pinned_limit = config->pinned_limit,
         .max_descriptors = config->max_descriptors,
+        .tokens = config->tokens[0] ? config->tokens : NULL,
+        .max_names = config->max_names,
         .workers = (int)config->workers,
         .poll_ns = config->poll_ns,
         .recorder = recorder,

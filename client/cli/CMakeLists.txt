@@ -2,11 +2,11 @@ arrayd_dependency(jsonc MODULES json-c ARCHIVES libjson-c)
 
 arrayd_layer(cli
   SOURCES arguments.c help.c json.c operation.c options.c print.c progress.c results.c session.c
-          store.c syntax.c text.c transfer.c values.c
+          store.c syntax.c text.c token.c transfer.c values.c
           bench/answers.c bench/bench.c bench/config.c bench/data.c bench/lane.c bench/load.c
           bench/recording.c bench/replay.c bench/report.c bench/scenario.c bench/tally.c
           bench/workloads.c
-  DEPENDS arrayd::static arrayd_npy arrayd_workload deps::jsonc Threads::Threads m)
+  DEPENDS arrayd::static arrayd_npy arrayd_token arrayd_workload deps::jsonc Threads::Threads m)
 
 add_executable(arrayctl main.c)
 target_link_libraries(arrayctl PRIVATE arrayd_cli)

@@ -11,5 +11,7 @@ int ad_run_get(ad_words words);
 int ad_run_ls(ad_words words);
 int ad_run_rm(ad_words words);
 int ad_run_ops(ad_words words);
+int ad_run_token(ad_words words);
 
 void ad_print_rm_options(void);
+void ad_print_token_help(void);

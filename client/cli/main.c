@@ -66,6 +66,8 @@ static const command commands[] = {
     {"ls", "[/PREFIX]", "List the shared arrays.", ad_run_ls, NULL},
     {"rm", "/NAME...", "Remove arrays.", ad_run_rm, ad_print_rm_options},
     {"ops", "", "List the daemon's operations.", ad_run_ops, NULL},
+    {"token", "USER", "Make a token, and its entry for arrayd --tokens.", ad_run_token,
+     ad_print_token_help},
     {"bench", "[WORKLOAD]", "Test the daemon under load.", ad_run_bench, ad_print_bench_help},
     {"help", "[TOPIC]", "Describe a command or an operation.", run_help, NULL},
 };

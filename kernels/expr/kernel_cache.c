@@ -25,6 +25,7 @@ struct ad_kernel_cache {
     pthread_mutex_t lock;
     pthread_cond_t settled; /* a kernel became ready, or failed */
     int count, capacity;
+    uint64_t claimed, finished; /* kernels to make, ever */
     void (*destroy)(void *kernel);
     TAILQ_HEAD(, ad_cached_kernel) oldest_first;
     struct bucket buckets[BUCKETS];
@@ -100,6 +101,13 @@ static void forget(ad_kernel_cache *cache, ad_cached_kernel *entry)
     cache->count--;
 }
 
+static void wait_for_turn(ad_kernel_cache *cache)
+{
+    uint64_t ticket = cache->claimed++;
+    while (ticket >= cache->finished + AD_MAX_MAKERS)
+        pthread_cond_wait(&cache->settled, &cache->lock);
+}
+
 /* And these without it. */
 
 static bool evict_one(ad_kernel_cache *cache)
@@ -131,6 +139,7 @@ static ad_status make(ad_kernel_cache *cache, ad_cached_kernel *entry, const ad_
         forget(cache, entry);
         free(entry);
     }
+    cache->finished++;
     pthread_cond_broadcast(&cache->settled);
     pthread_mutex_unlock(&cache->lock);
 
@@ -155,6 +164,8 @@ ad_status ad_kernel_cache_hold(ad_kernel_cache *cache, const void *key, size_t k
     while ((found = find(bucket, key, key_size)) && !found->ready)
         pthread_cond_wait(&cache->settled, &cache->lock);
     *held = found ? hold_if_ready(cache, found) : claim(cache, bucket, key, key_size);
+    if (*held && !found)
+        wait_for_turn(cache);
     pthread_mutex_unlock(&cache->lock);
 
     if (!*held)

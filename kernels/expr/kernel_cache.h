@@ -6,6 +6,9 @@
 
 AD_BEGIN_C
 
+/* Further threads wait, first come first served, and so their connections are not read. */
+enum { AD_MAX_MAKERS = 4 };
+
 typedef struct ad_kernel_cache ad_kernel_cache;
 typedef struct ad_cached_kernel ad_cached_kernel;
 

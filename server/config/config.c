@@ -1,5 +1,7 @@
 #include "config/config.h"
 
+#include "proto/quantity.h"
+
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -23,37 +25,21 @@ struct setting {
     const char *help, *fallback;
 };
 
-typedef struct {
-    const char *suffix;
-    double factor;
-} unit;
-
 static ad_status refuse(const char *source, const char *text, const char *expected, ad_error *err)
 {
     return ad_fail(err, AD_INVALID, "%s is '%s'; expected %s", source, text, expected);
 }
 
-/* Digits, perhaps with a fraction, and then one of the units; within the setting's range. */
-static bool read_quantity(const setting *self, const char *text, const unit *units, int64_t *value)
+static bool read_quantity(const setting *self, const char *text, const ad_unit *units,
+                          int64_t *value)
 {
-    size_t digits = strspn(text, "0123456789.");
-    char *end;
-    double number = strtod(text, &end);
-    if (!isdigit((unsigned char)text[0]) || end != text + digits)
-        return false;
-    while (units->suffix && strcasecmp(units->suffix, end) != 0)
-        units++;
-    number *= units->factor;
-    if (!units->suffix || number < (double)self->least || number > (double)self->most)
-        return false;
-    *value = (int64_t)number;
-    return true;
+    return ad_read_quantity(text, units, self->least, self->most, value);
 }
 
 static ad_status parse_count(const setting *self, const char *source, const char *text, void *field,
                              ad_error *err)
 {
-    static const unit units[] = {{"", 1}, {0}};
+    static const ad_unit units[] = {{"", 1}, {0}};
     if (!strchr(text, '.') && read_quantity(self, text, units, field))
         return AD_OK;
     char expected[80];
@@ -65,11 +51,7 @@ static ad_status parse_count(const setting *self, const char *source, const char
 static ad_status parse_size(const setting *self, const char *source, const char *text, void *field,
                             ad_error *err)
 {
-    static const unit units[] = {
-        {"", 1},         {"B", 1},      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
-        {"TiB", 0x1p40}, {"K", 0x1p10}, {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},
-        {"kB", 1e3},     {"MB", 1e6},   {"GB", 1e9},     {"TB", 1e12},    {0}};
-    if (read_quantity(self, text, units, field))
+    if (read_quantity(self, text, ad_size_units, field))
         return AD_OK;
     return refuse(source, text, "a size such as 512MiB or 8GiB", err);
 }
@@ -77,7 +59,7 @@ static ad_status parse_size(const setting *self, const char *source, const char 
 static ad_status parse_time(const setting *self, const char *source, const char *text, void *field,
                             ad_error *err)
 {
-    static const unit units[] = {{"", 1e3}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {0}};
+    static const ad_unit units[] = {{"", 1e3}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {0}};
     if (read_quantity(self, text, units, field))
         return AD_OK;
     return refuse(source, text, "0, or a time of up to 1s such as 200us or 5ms", err);
@@ -132,7 +114,7 @@ static ad_status parse_addresses(const setting *self, const char *source, const 
 }
 
 #define FIELD(name) offsetof(ad_config, name)
-#define LARGEST_SIZE (INT64_C(1) << 60)
+#define LARGEST_SIZE AD_LARGEST_SIZE
 
 static const setting settings[] = {
     {"listen", "ADDRESS", parse_addresses, FIELD(listen), 0, 0,
@@ -154,6 +136,12 @@ static const setting settings[] = {
     {"cache-dir", "DIR", parse_path, FIELD(cache_dir), 0, 0,
      "Where compiled expressions are kept, or none.",
      "$XDG_CACHE_HOME/arrayd, or else ~/.cache/arrayd"},
+    {"tokens", "FILE", parse_path, FIELD(tokens), 0, 0,
+     "The users, a line from arrayctl token each. SIGHUP reads it again.",
+     "none, so whoever can connect may do anything"},
+    {"max-names", "N", parse_count, FIELD(max_names), 1, 1 << 30,
+     "How many names a user may have; without users, a connection, and the shared store.",
+     "200000"},
     {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, LARGEST_SIZE,
      "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
     {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
@@ -185,6 +173,7 @@ static void set_defaults(ad_config *config)
     int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     *config = (ad_config){
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
+        .max_names = 200000,
         .max_descriptors = 16,
         .record_limit = 1 << 30,
         .workers = ad_min(ad_max(cores / 4, 2), 8),

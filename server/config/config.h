@@ -20,7 +20,9 @@ typedef struct {
     ad_addresses listen;
     ad_backend_choice backend;
     int64_t device;
-    int64_t memory_limit; /* 0 for the back end's default */
+    int64_t memory_limit;  /* 0 for the back end's default */
+    char tokens[PATH_MAX]; /* empty for none */
+    int64_t max_names;
     int64_t pinned_limit;
     int64_t max_descriptors;
     int64_t workers;

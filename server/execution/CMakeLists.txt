@@ -1,11 +1,13 @@
 arrayd_layer(execution
   SOURCES
+    admission.c
     batch.c
     buffer.c
     call.c
     checks.c
     engine.c
     intake.c
+    lanes.c
     lists.c
     number.c
     op_compact.c
@@ -28,4 +30,4 @@ arrayd_layer(execution
     request.c
     session.c
     writer.c
-  DEPENDS arrayd_record arrayd_store deps::msgpack)
+  DEPENDS arrayd_access arrayd_record arrayd_store deps::msgpack)

@@ -10,6 +10,8 @@ enum {
     LONG_COPY = 1 << 20,
     KEPT_REPLY_BUFFER = 64 << 10,
     FULL_WIRE_BYTES = 1 << 20,
+    FULL_ARGUMENT_BYTES = 4 << 20,
+    LISTED_AT_ONCE = 512 << 10, /* items */
     /* Arrays that take a millisecond or so to read; beside that, one more wait costs nothing. */
     FULL_HOST_MEBIBYTES = 16,
     FULL_DEVICE_MEBIBYTES = 4096,
@@ -58,7 +60,7 @@ bool ad_batch_is_full(const ad_batch *batch)
     size_t mebibytes = batch->backend->host_memory ? FULL_HOST_MEBIBYTES : FULL_DEVICE_MEBIBYTES;
     return batch->requests == AD_BATCH_REQUESTS || batch->late_failure.code != AD_OK ||
            batch->message_bytes + batch->replies.start >= FULL_WIRE_BYTES ||
-           batch->array_bytes >> 20 >= mebibytes;
+           batch->host_bytes >= FULL_ARGUMENT_BYTES || batch->array_bytes >> 20 >= mebibytes;
 }
 
 void ad_batch_make_final(ad_batch *batch)
@@ -169,6 +171,19 @@ static ad_status write_bytes(ad_batch *batch, const ad_array *array)
     return AD_OK;
 }
 
+static ad_status write_some_items(ad_batch *batch, const ad_array *part, char *items)
+{
+    AD_TRY(download(batch, items, part));
+    int width = ad_dtype_width(part->dtype);
+    for (int64_t i = 0; i < part->length; i++) {
+        ad_scalar item = {0};
+        memcpy(&item, items + i * width, width);
+        ad_write_item(&batch->replies, item, part->dtype);
+    }
+    return ad_writer_check(&batch->replies, batch->error);
+}
+
+/* In parts, because an array can be eight times the size of its reply. */
 static ad_status write_items(ad_batch *batch, const ad_array *array)
 {
     ad_writer *replies = &batch->replies;
@@ -178,15 +193,16 @@ static ad_status write_items(ad_batch *batch, const ad_array *array)
     if (replies->failure || array->length == 0)
         return ad_writer_check(replies, batch->error);
 
-    char *items = malloc(ad_array_bytes(array));
+    size_t bytes = ad_bytes_of(ad_min(array->length, LISTED_AT_ONCE), array->dtype);
+    char *items = malloc(bytes);
     if (!items)
-        return ad_fail_host_memory(batch->error, ad_array_bytes(array));
-    ad_status status = download(batch, items, array);
-    int width = ad_dtype_width(array->dtype);
-    for (int64_t i = 0; i < array->length && status == AD_OK && !replies->failure; i++) {
-        ad_scalar item = {0};
-        memcpy(&item, items + i * width, width);
-        ad_write_item(replies, item, array->dtype);
+        return ad_fail_host_memory(batch->error, bytes);
+    ad_status status = AD_OK;
+    for (int64_t done = 0; done < array->length && status == AD_OK; done += LISTED_AT_ONCE) {
+        ad_array part = {.data = (char *)array->data + ad_bytes_of(done, array->dtype),
+                         .length = ad_min(array->length - done, LISTED_AT_ONCE),
+                         .dtype = array->dtype};
+        status = write_some_items(batch, &part, items);
     }
     free(items);
     return status;
@@ -238,7 +254,7 @@ void ad_batch_reset(ad_batch *batch)
     ad_batch_make_final(batch);
     msgpack_zone_clear(&batch->zone);
     batch->requests = 0;
-    batch->message_bytes = batch->array_bytes = batch->mapped_used = 0;
+    batch->message_bytes = batch->host_bytes = batch->array_bytes = batch->mapped_used = 0;
     batch->patches = NULL;
     batch->late_failure.code = AD_OK;
 }

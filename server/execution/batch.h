@@ -20,8 +20,9 @@ typedef struct {
     ad_writer replies;
     msgpack_zone zone; /* host memory that lasts until the batch is finished */
 
+    ad_account *account; /* who pays for scratch */
     int requests;
-    size_t message_bytes, array_bytes;
+    size_t message_bytes, host_bytes, array_bytes;
 
     char *mapped;
     size_t mapped_used;

@@ -1,11 +1,22 @@
 /* A call's memory. outputs.c has the rest of call.h. */
 #include "execution/request.h"
 
+/* Room for a quarter of a million arrays, or for a bind of as many names as a user has. */
+enum { MAX_HOST_BYTES = 64 << 20 };
+
 ad_status ad_call_allocate(ad_call *call, size_t count, size_t item_bytes, void **data)
 {
-    size_t bytes = SIZE_MAX;
-    bool countable = !__builtin_mul_overflow(count, item_bytes, &bytes) && bytes <= INT64_MAX / 2;
-    *data = countable ? msgpack_zone_malloc(&ad_request_of(call)->batch->zone, bytes) : NULL;
+    ad_request *request = ad_request_of(call);
+    size_t bytes;
+    if (__builtin_mul_overflow(count, item_bytes, &bytes) ||
+        bytes > MAX_HOST_BYTES - request->host_bytes) {
+        return ad_fail(call->error, AD_LIMIT,
+                       "the arrays and names of this %s need more than the %d MiB of host memory "
+                       "that a request may use; split it",
+                       request->op->name, MAX_HOST_BYTES >> 20);
+    }
+    request->host_bytes += bytes;
+    *data = msgpack_zone_malloc(&request->batch->zone, bytes);
     return *data ? AD_OK : ad_fail_host_memory(call->error, bytes);
 }
 

@@ -26,36 +26,38 @@ static ad_worker *start_worker(ad_engine *engine, sem_t *opened);
 
 static void make_ready(ad_session *session)
 {
-    ad_engine *engine = session->engine;
     session->scheduled = true;
-    session->next_ready = NULL;
-    if (engine->first_ready)
-        engine->last_ready->next_ready = session;
-    else
-        engine->first_ready = session;
-    engine->last_ready = session;
+    ad_lanes_push(&session->engine->ready, &session->place);
 }
 
+/* The last spares are kept for users who have no worker, whatever the others are held up by. */
 static ad_session *take_ready(ad_engine *engine)
 {
-    ad_session *session = engine->first_ready;
-    if (!session || engine->running >= engine->options.workers)
+    if (!engine->ready.first_ready || engine->running >= engine->options.workers)
         return NULL;
-    engine->first_ready = session->next_ready;
-    engine->running++;
+    bool scarce = engine->running + engine->stalled >= engine->options.workers + MAX_SPARES / 2;
+    ad_session *session = ad_lanes_pop(&engine->ready, scarce);
+    engine->running += session != NULL;
     return session;
+}
+
+/* The worker to wake, if one is idle and a session may go. */
+static ad_worker *hand_over(ad_engine *engine)
+{
+    ad_worker *worker = engine->idle;
+    ad_session *session = worker ? take_ready(engine) : NULL;
+    if (!session)
+        return NULL;
+    engine->idle = worker->next_idle;
+    worker->handed = session;
+    return worker;
 }
 
 static void dispatch_and_unlock(ad_engine *engine)
 {
-    ad_worker *worker = engine->idle;
-    ad_session *session = worker ? take_ready(engine) : NULL;
-    if (session) {
-        engine->idle = worker->next_idle;
-        worker->handed = session;
-    }
+    ad_worker *worker = hand_over(engine);
     pthread_mutex_unlock(&engine->lock);
-    if (session)
+    if (worker)
         sem_post(&worker->wake);
 }
 
@@ -70,12 +72,15 @@ void ad_engine_schedule_and_unlock(ad_session *session)
 
 static ad_status charge(void *context, size_t bytes, ad_error *err)
 {
-    return ad_budget_charge(&((ad_worker *)context)->engine->service.store.memory, bytes, err);
+    ad_worker *worker = context;
+    return ad_account_charge(worker->batch.account, &worker->engine->service.store.memory, bytes,
+                             err);
 }
 
 static void refund(void *context, size_t bytes)
 {
-    ad_budget_refund(&((ad_worker *)context)->engine->service.store.memory, bytes);
+    ad_worker *worker = context;
+    ad_account_refund(worker->batch.account, &worker->engine->service.store.memory, bytes);
 }
 
 /* Gives the worker's place to another until its batch is over. */
@@ -122,6 +127,10 @@ static ad_session *next_session(ad_worker *worker)
 {
     ad_engine *engine = worker->engine;
     ad_session *session = take_ready(engine);
+    /* The end of one turn can let two users go: its own, and one that found workers scarce. */
+    ad_worker *second = session ? hand_over(engine) : NULL;
+    if (second)
+        sem_post(&second->wake);
     if (session || engine->stopping)
         return session;
     worker->handed = NULL;
@@ -138,6 +147,7 @@ static void serve_sessions(ad_worker *worker)
     ad_engine *engine = worker->engine;
     pthread_mutex_lock(&engine->lock);
     for (ad_session *session; (session = next_session(worker));) {
+        ad_lane *lane = session->place.lane;
         engine->serving++;
         if (ad_session_serve(session, &worker->batch)) {
             session->scheduled = false;
@@ -149,6 +159,7 @@ static void serve_sessions(ad_worker *worker)
         else
             engine->running--;
         worker->stalled = false;
+        lane->serving--;
         engine->serving--;
     }
     pthread_mutex_unlock(&engine->lock);
@@ -224,13 +235,19 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
     ad_store_init(&engine->service.store, options->memory_limit);
+    if (options->max_names)
+        engine->service.store.max_names = options->max_names;
 
     ad_status status = ad_batch_open(&engine->instant, backend, NULL, err);
     if (status != AD_OK) {
         free(engine);
         return status;
     }
-    status = start_workers(engine, err);
+    ad_service *service = &engine->service;
+    if (options->tokens)
+        status = ad_users_open(options->tokens, &service->store, &service->users, err);
+    if (status == AD_OK)
+        status = start_workers(engine, err);
     if (status == AD_OK)
         *started = engine;
     else
@@ -241,6 +258,17 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
 bool ad_engine_occupies_device(const ad_engine *engine)
 {
     return !engine->service.backend->host_memory && engine->serving > 0;
+}
+
+bool ad_engine_has_users(const ad_engine *engine)
+{
+    return engine->service.users;
+}
+
+void ad_engine_reload_users(ad_engine *engine)
+{
+    if (engine->service.users)
+        ad_users_reload(engine->service.users);
 }
 
 static void stop_workers(ad_engine *engine)
@@ -269,6 +297,8 @@ void ad_engine_stop(ad_engine *engine)
         ad_store_clear(&engine->service.store, stream);
         ad_stream_close(stream);
     }
+    ad_users_close(engine->service.users);
+    ad_lanes_clear(&engine->ready);
     ad_batch_close(&engine->instant);
     free(engine);
 }

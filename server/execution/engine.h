@@ -14,6 +14,8 @@ typedef struct {
     size_t memory_limit;    /* less than INT64_MAX / 2 */
     size_t pinned_limit;    /* bytes of attached regions */
     size_t max_descriptors; /* waiting for an attach, on each connection */
+    const char *tokens;     /* the file of users, or NULL; it must last as long as the engine */
+    size_t max_names;       /* 0 for any number */
     int workers;            /* how many run at once, besides those that are held up */
     int64_t poll_ns;        /* how long an idle worker polls before it sleeps */
     ad_recorder *recorder;  /* NULL unless requests are recorded */
@@ -24,6 +26,11 @@ AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *,
 
 /* True while a worker is running requests on a device, which leaves the host's cores idle. */
 bool ad_engine_occupies_device(const ad_engine *);
+
+bool ad_engine_has_users(const ad_engine *);
+
+/* Reads the tokens file again, if there is one, and logs the outcome. */
+void ad_engine_reload_users(ad_engine *);
 
 /* Once every session has been freed. */
 void ad_engine_stop(ad_engine *);
@@ -41,6 +48,10 @@ typedef struct {
 
 /* NULL if the host has no memory. */
 ad_session *ad_session_open(ad_engine *, ad_peer);
+
+/* Always true without users. With them it is false until a hello succeeds, which is within
+ * ad_session_receive, and again from when ad_engine_reload_users withdraws the token. */
+bool ad_session_is_authenticated(const ad_session *);
 
 /* Where the next bytes of a large message can be received without a copy, or NULL. */
 uint8_t *ad_session_space(ad_session *, size_t *size);

@@ -129,6 +129,20 @@ ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, 
     return status;
 }
 
+size_t ad_intake_awaited(const ad_intake *intake)
+{
+    size_t received = intake->partial ? intake->partial->length : 0;
+    return intake->frame.scanned > received ? intake->frame.scanned - received : 0;
+}
+
+uint64_t ad_intake_awaited_id(const ad_intake *intake)
+{
+    uint64_t id = 0;
+    if (intake->partial)
+        peek_id(intake->partial->bytes, intake->partial->length, &id);
+    return id;
+}
+
 void ad_intake_clear(ad_intake *intake)
 {
     ad_buffer_recycle(intake->partial);

@@ -19,6 +19,10 @@ uint8_t *ad_intake_space(const ad_intake *, size_t *size);
 AD_MUST_CHECK ad_status ad_intake_add(ad_intake *, const uint8_t *bytes, size_t length,
                                       ad_buffer **whole, uint64_t *bad_id, ad_error *);
 
+/* Of the message under way: how many more bytes it has announced, and its id or 0. */
+size_t ad_intake_awaited(const ad_intake *);
+uint64_t ad_intake_awaited_id(const ad_intake *);
+
 void ad_intake_clear(ad_intake *);
 
 /* The operation of a buffer that holds one short request, if that can be seen at a glance. */

@@ -1,17 +1,29 @@
 /* The operations about the daemon and the connection: hello, ping, ops, stats, attach, detach. */
-#include "execution/request.h"
+#include "execution/admission.h"
+
+enum { IDENTITY_PAIRS = 2, USAGE_PAIRS = IDENTITY_PAIRS + 4 };
+
+static void write_identity(ad_writer *reply, ad_identity user)
+{
+    ad_write_string_pair(reply, "user", user.account->name);
+    ad_write_string_pair(reply, "role", ad_role_names[ad_identity_role(user)]);
+}
 
 ad_status ad_op_hello(ad_call *call, const ad_hello_args *args)
 {
-    (void)args;
-    const ad_backend *backend = ad_request_of(call)->client->service->backend;
+    ad_client *client = ad_request_of(call)->client;
+    if (client->service->users)
+        AD_TRY(ad_client_identify(client, &args->token, call->error));
+    const ad_backend *backend = client->service->backend;
     ad_writer *reply = ad_call_reply(call);
-    ad_write_map(reply, 5);
+    ad_write_map(reply, 5 + (client->scope.user.account ? IDENTITY_PAIRS : 0));
     ad_write_count_pair(reply, "protocol", AD_PROTOCOL_VERSION);
     ad_write_string_pair(reply, "version", AD_VERSION);
     ad_write_string_pair(reply, "backend", backend->name);
     ad_write_string_pair(reply, "device", backend->device);
     ad_write_count_pair(reply, "max_message", AD_MAX_MESSAGE);
+    if (client->scope.user.account)
+        write_identity(reply, client->scope.user);
     return AD_OK;
 }
 
@@ -74,6 +86,20 @@ ad_status ad_op_ops(ad_call *call, const ad_ops_args *args)
     return AD_OK;
 }
 
+static void write_usage(ad_writer *reply, ad_identity user)
+{
+    size_t quota = user.account->memory.limit;
+    write_identity(reply, user);
+    ad_write_count_pair(reply, "user_memory_used", user.account->memory.used);
+    ad_write_string(reply, "user_memory_limit");
+    if (quota == SIZE_MAX)
+        ad_write_nil(reply);
+    else
+        ad_write_count(reply, quota);
+    ad_write_count_pair(reply, "user_pinned_used", user.account->pinned);
+    ad_write_count_pair(reply, "user_arrays", user.account->names);
+}
+
 ad_status ad_op_stats(ad_call *call, const ad_stats_args *args)
 {
     (void)args;
@@ -82,7 +108,8 @@ ad_status ad_op_stats(ad_call *call, const ad_stats_args *args)
 
     ad_service *service = request->client->service;
     ad_writer *reply = ad_call_reply(call);
-    ad_write_map(reply, 7);
+    ad_identity user = request->client->scope.user;
+    ad_write_map(reply, 7 + (user.account ? USAGE_PAIRS : 0));
     ad_write_count_pair(reply, "memory_used", service->store.memory.used);
     ad_write_count_pair(reply, "memory_limit", service->store.memory.limit);
     ad_write_count_pair(reply, "pinned_used", service->region_limits.pinned.used);
@@ -90,6 +117,8 @@ ad_status ad_op_stats(ad_call *call, const ad_stats_args *args)
     ad_write_count_pair(reply, "arrays", service->store.names);
     ad_write_count_pair(reply, "connections", service->connections);
     ad_write_count_pair(reply, "requests", service->requests);
+    if (user.account)
+        write_usage(reply, user);
     return AD_OK;
 }
 
@@ -98,8 +127,8 @@ ad_status ad_op_attach(ad_call *call, const ad_attach_args *args)
     ad_request *request = ad_request_of(call);
     int64_t id;
     ad_stream_stalling(call->stream);
-    AD_TRY(ad_regions_attach(&request->client->regions, request->descriptor, args->size.integer,
-                             &id, call->error));
+    AD_TRY(ad_regions_attach(&request->client->regions, request->client->scope.user.account,
+                             request->descriptor, args->size.integer, &id, call->error));
     ad_write_map(ad_call_reply(call), 1);
     ad_write_count_pair(ad_call_reply(call), "region", id);
     return AD_OK;

@@ -13,6 +13,7 @@
 
 typedef struct ad_region {
     struct ad_region *next;
+    ad_account *account;
     int64_t id;
     char *data;
     size_t size, mapped; /* as asked for, and in whole pages */
@@ -79,15 +80,35 @@ static ad_status check_file(int descriptor, int64_t size, ad_error *err)
     return AD_OK;
 }
 
-static ad_status charge(ad_regions *regions, size_t bytes, ad_error *err)
+static void refund_user(ad_account *account, size_t bytes)
+{
+    if (!account)
+        return;
+    ad_account_refund(account, NULL, bytes);
+    account->pinned -= bytes;
+    account->regions--;
+}
+
+static ad_status charge_user(ad_account *account, size_t bytes, ad_error *err)
+{
+    if (!account)
+        return AD_OK;
+    AD_TRY(ad_account_charge(account, NULL, bytes, err));
+    account->pinned += bytes;
+    if (++account->regions <= AD_MAX_USER_REGIONS)
+        return AD_OK;
+    refund_user(account, bytes);
+    return ad_fail(err, AD_LIMIT, "too many regions; a user may have %d", AD_MAX_USER_REGIONS);
+}
+
+static ad_status charge_daemon(ad_regions *regions, size_t bytes, ad_error *err)
 {
     ad_region_limits *limits = regions->limits;
-    if (regions->attached_count == AD_MAX_REGIONS_EACH ||
-        ad_budget_charge(&limits->mappings, 1, err) != AD_OK) {
+    if (regions->attached_count == AD_MAX_REGIONS_EACH || !ad_budget_take(&limits->mappings, 1)) {
         return ad_fail(err, AD_LIMIT, "too many regions; the limit is %d each and %d in all",
                        AD_MAX_REGIONS_EACH, AD_MAX_REGIONS);
     }
-    if (ad_budget_charge(&limits->pinned, bytes, err) != AD_OK) {
+    if (!ad_budget_take(&limits->pinned, bytes)) {
         ad_budget_refund(&limits->mappings, 1);
         return ad_fail(err, AD_LIMIT, "the region has %zu bytes, but only %zu of %zu may be pinned",
                        bytes, ad_budget_available(&limits->pinned), (size_t)limits->pinned.limit);
@@ -95,8 +116,18 @@ static ad_status charge(ad_regions *regions, size_t bytes, ad_error *err)
     return AD_OK;
 }
 
-static void refund(ad_region_limits *limits, size_t bytes)
+static ad_status charge(ad_regions *regions, ad_account *account, size_t bytes, ad_error *err)
 {
+    AD_TRY(charge_user(account, bytes, err));
+    ad_status status = charge_daemon(regions, bytes, err);
+    if (status != AD_OK)
+        refund_user(account, bytes);
+    return status;
+}
+
+static void refund(ad_region_limits *limits, ad_account *account, size_t bytes)
+{
+    refund_user(account, bytes);
     ad_budget_refund(&limits->pinned, bytes);
     ad_budget_refund(&limits->mappings, 1);
 }
@@ -114,23 +145,24 @@ static ad_status map(ad_backend *backend, int descriptor, ad_region *region, ad_
     return status;
 }
 
-ad_status ad_regions_attach(ad_regions *regions, int descriptor, int64_t size, int64_t *id,
-                            ad_error *err)
+ad_status ad_regions_attach(ad_regions *regions, ad_account *account, int descriptor, int64_t size,
+                            int64_t *id, ad_error *err)
 {
     AD_TRY(check_file(descriptor, size, err));
     int64_t page = sysconf(_SC_PAGESIZE);
     size_t mapped = (size_t)ad_ceil_div(size, page) * page;
-    AD_TRY(charge(regions, mapped, err));
+    AD_TRY(charge(regions, account, mapped, err));
 
     ad_region *region = malloc(sizeof *region);
     ad_status status = region ? AD_OK : ad_fail_host_memory(err, sizeof *region);
     if (region) {
-        *region = (ad_region){.next = regions->attached, .size = size, .mapped = mapped};
+        *region = (ad_region){
+            .next = regions->attached, .account = account, .size = size, .mapped = mapped};
         status = map(regions->limits->backend, descriptor, region, err);
     }
     if (!region || status != AD_OK) {
         free(region);
-        refund(regions->limits, mapped);
+        refund(regions->limits, account, mapped);
         return status;
     }
     *id = region->id = ++regions->last_id;
@@ -147,7 +179,7 @@ static void detach(ad_regions *regions, ad_region **link)
     regions->attached_count--;
     backend->runtime->unpin(backend, region->data);
     munmap(region->data, region->mapped);
-    refund(regions->limits, region->mapped);
+    refund(regions->limits, region->account, region->mapped);
     free(region);
 }
 

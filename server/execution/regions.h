@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "store/budget.h"
+#include "store/account.h"
 
 #include <pthread.h>
 
@@ -25,7 +25,7 @@ typedef struct {
     atomic_size_t descriptor_count;
 } ad_regions;
 
-enum { AD_MAX_REGIONS = 16384, AD_MAX_REGIONS_EACH = 1024 };
+enum { AD_MAX_REGIONS = 16384, AD_MAX_USER_REGIONS = 4096, AD_MAX_REGIONS_EACH = 1024 };
 
 void ad_regions_init(ad_regions *, ad_region_limits *);
 
@@ -46,8 +46,8 @@ static inline bool ad_regions_queue_is_full(const ad_regions *regions)
     return regions->descriptor_count >= regions->limits->max_descriptors;
 }
 
-AD_MUST_CHECK ad_status ad_regions_attach(ad_regions *, int descriptor, int64_t size, int64_t *id,
-                                          ad_error *);
+AD_MUST_CHECK ad_status ad_regions_attach(ad_regions *, ad_account *, int descriptor, int64_t size,
+                                          int64_t *id, ad_error *);
 
 /* The client may rewrite the range at any moment, so it is only ever copied to or from. */
 AD_MUST_CHECK ad_status ad_regions_range(const ad_regions *, int64_t id, int64_t offset,

@@ -1,5 +1,6 @@
 #include "execution/request.h"
 
+#include "execution/admission.h"
 #include "execution/parse.h"
 
 #include <unistd.h>
@@ -90,6 +91,8 @@ static ad_status perform(ad_request *request, const message *received, ad_args *
     ad_error *err = request->call.error;
     const msgpack_object *named = NULL;
     bool chained = false;
+    if (request->client->service->users)
+        AD_TRY(ad_client_admit(request->client, op, err));
     AD_TRY(ad_parse_params(received->params, &named, &chained, err));
     if (chained && request->client->last_failed)
         return ad_fail(err, AD_SKIPPED, "chain is set, and the request before did not succeed");
@@ -153,6 +156,7 @@ static ad_status attempt(ad_batch *batch, ad_client *client, message *received)
     if (status != AD_OK)
         ad_batch_discard_reply(batch);
     received->final = request.committed && ad_claim_publishes(&request.claim);
+    batch->host_bytes += request.host_bytes;
     let_go(&request, received->final);
     return status;
 }
@@ -170,6 +174,8 @@ static ad_status execute(ad_batch *batch, ad_client *client, message *received)
         ad_scope_forget(&client->scope, batch->stream);
         status = attempt(batch, client, received);
     }
+    if (status != AD_OK && client->service->users && op && op->id == AD_OP_hello)
+        ad_client_failed_hello(client, batch->error);
     if (received->descriptor >= 0)
         close(received->descriptor);
     return status;
@@ -212,7 +218,7 @@ static ad_status unpack(ad_batch *batch, ad_client *client, ad_buffer *buffer, m
     batch->message_bytes += buffer->consumed - start;
     if (!open_envelope(&object, received))
         return ad_fail_not_rpc(batch->error);
-    if (client->service->recorder) {
+    if (client->service->recorder && ad_client_is_authenticated(client)) {
         ad_record_request(client->service->recorder, &client->recorded_as, &object,
                           buffer->bytes + start, buffer->consumed - start);
     }
@@ -222,6 +228,7 @@ static ad_status unpack(ad_batch *batch, ad_client *client, ad_buffer *buffer, m
 bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
 {
     batch->requests++;
+    batch->account = client->scope.user.account;
     atomic_fetch_add_explicit(&client->service->requests, 1, memory_order_relaxed);
 
     message received = {0};
@@ -241,5 +248,5 @@ bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
         ad_batch_discard_reply(batch);
     if (received.final)
         ad_batch_make_final(batch);
-    return understood && written;
+    return understood && written && !client->dismissed;
 }

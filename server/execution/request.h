@@ -1,6 +1,7 @@
 /* One request, from its message to its reply. Handlers that only compute need just call.h. */
 #pragma once
 
+#include "access/users.h"
 #include "execution/batch.h"
 #include "execution/call.h"
 #include "execution/regions.h"
@@ -11,6 +12,7 @@
 typedef struct {
     ad_backend *backend;
     ad_store store;
+    ad_users *users; /* NULL without a tokens file */
     ad_region_limits region_limits;
     ad_recorder *recorder;
     atomic_size_t connections;
@@ -23,6 +25,8 @@ typedef struct {
     ad_scope scope;
     ad_regions regions;
     bool last_failed;
+    bool dismissed; /* its token is gone, or it has tried too many */
+    int failed_hellos;
     uint64_t recorded_as;
 } ad_client;
 
@@ -52,7 +56,8 @@ typedef struct {
     ad_output *outputs;
     int output_count;
     bool several_outputs;
-    ad_link *temporaries; /* from ad_call_storage */
+    ad_link *temporaries; /* storage that it holds a reference to */
+    size_t host_bytes;    /* from ad_call_allocate */
     bool in_place, committed;
 } ad_request;
 

@@ -1,5 +1,7 @@
 #include "execution/session.h"
 
+#include "execution/admission.h"
+
 #include <stdlib.h>
 
 ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
@@ -10,6 +12,7 @@ ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
     ad_service *service = &engine->service;
     *session = (ad_session){
         .engine = engine, .peer = peer, .client = {service, .scope.store = &service->store}};
+    session->place = (ad_place){.lane = &engine->ready.common, .session = session};
     ad_regions_init(&session->client.regions, &service->region_limits);
     service->connections++;
     return session;
@@ -34,9 +37,14 @@ static void send_replies(ad_session *session, ad_batch *batch)
 
 /* The caller's side */
 
+bool ad_session_is_authenticated(const ad_session *session)
+{
+    return ad_client_is_authenticated(&session->client);
+}
+
 uint8_t *ad_session_space(ad_session *session, size_t *size)
 {
-    return ad_intake_space(&session->intake, size);
+    return ad_client_is_stranger(&session->client) ? NULL : ad_intake_space(&session->intake, size);
 }
 
 void ad_session_receive_descriptor(ad_session *session, int descriptor)
@@ -72,25 +80,94 @@ static bool answer_at_once(ad_session *session, ad_buffer *messages)
     return true;
 }
 
+/* `messages` may be NULL. If the input `is_broken`, the farewell follows them. */
+static bool enqueue(ad_session *session, ad_buffer *messages, bool is_broken)
+{
+    if (is_broken)
+        ad_intake_clear(&session->intake);
+    pthread_mutex_lock(&session->engine->lock);
+    if (messages)
+        ad_queue_push(&session->inbox, messages);
+    session->finishing = is_broken;
+    bool paused = session->input_paused = !session->finishing && is_congested(session);
+    ad_engine_schedule_and_unlock(session);
+    return !paused;
+}
+
+static bool take_in(ad_session *session, const uint8_t *bytes, size_t length, ad_buffer **messages)
+{
+    return ad_intake_add(&session->intake, bytes, length, messages, &session->farewell_id,
+                         &session->farewell) == AD_OK;
+}
+
+static bool receive(ad_session *session, const uint8_t *bytes, size_t length)
+{
+    ad_buffer *messages;
+    bool is_sound = take_in(session, bytes, length, &messages);
+    if (is_sound && messages && answer_at_once(session, messages))
+        return true;
+    return enqueue(session, messages, !is_sound);
+}
+
+/* Answers messages until a hello succeeds, and leaves those after it, or NULL. They are all hello
+ * or denied, so they need no worker. False if the session must end. */
+static bool answer_stranger(ad_session *session, ad_buffer **messages)
+{
+    ad_batch *batch = &session->engine->instant;
+    bool goes_on = true;
+    while (*messages && ad_client_is_stranger(&session->client)) {
+        goes_on = ad_request_run(batch, &session->client, *messages);
+        bool is_last = !goes_on || (*messages)->consumed == (*messages)->length;
+        if (is_last || ad_batch_is_full(batch) || !ad_client_is_stranger(&session->client))
+            send_replies(session, batch);
+        if (is_last) {
+            ad_buffer_recycle(*messages);
+            *messages = NULL;
+        }
+    }
+    return goes_on;
+}
+
+/* It counts the rest of a payload that has only been announced. */
+static bool within_allowance(ad_session *session, size_t more)
+{
+    if (more + ad_intake_awaited(&session->intake) <= AD_STRANGER_BYTES - session->stranger_bytes)
+        return true;
+    session->farewell_id = ad_intake_awaited_id(&session->intake);
+    ad_error_set(&session->farewell, AD_DENIED,
+                 "this daemon needs a token; send it in hello, within the first %d bytes",
+                 AD_STRANGER_BYTES);
+    return false;
+}
+
+static bool receive_from_stranger(ad_session *session, const uint8_t *bytes, size_t length)
+{
+    size_t taken = ad_min((int64_t)length, (int64_t)(AD_STRANGER_BYTES - session->stranger_bytes));
+    session->stranger_bytes += taken;
+    ad_buffer *messages;
+    bool is_sound = take_in(session, bytes, taken, &messages);
+    if (!answer_stranger(session, &messages)) {
+        ad_session_abandon(session);
+        return true;
+    }
+    if (ad_client_is_stranger(&session->client))
+        return enqueue(session, NULL, !is_sound || !within_allowance(session, length - taken));
+
+    ad_engine *engine = session->engine;
+    pthread_mutex_lock(&engine->lock);
+    session->place.lane = ad_lanes_find(&engine->ready, session->client.scope.user.account);
+    pthread_mutex_unlock(&engine->lock);
+    bool wants_more = enqueue(session, messages, !is_sound);
+    return is_sound && taken < length ? receive(session, bytes + taken, length - taken)
+                                      : wants_more;
+}
+
 bool ad_session_receive(ad_session *session, const uint8_t *bytes, size_t length)
 {
     if (session->finishing)
         return true;
-    ad_buffer *messages;
-    ad_status status = ad_intake_add(&session->intake, bytes, length, &messages,
-                                     &session->farewell_id, &session->farewell);
-    if (status != AD_OK)
-        ad_intake_clear(&session->intake);
-    else if (messages && answer_at_once(session, messages))
-        return true;
-
-    pthread_mutex_lock(&session->engine->lock);
-    if (messages)
-        ad_queue_push(&session->inbox, messages);
-    session->finishing = status != AD_OK;
-    bool paused = session->input_paused = !session->finishing && is_congested(session);
-    ad_engine_schedule_and_unlock(session);
-    return !paused;
+    return ad_client_is_stranger(&session->client) ? receive_from_stranger(session, bytes, length)
+                                                   : receive(session, bytes, length);
 }
 
 void ad_session_throttle(ad_session *session, bool throttled)
@@ -105,7 +182,8 @@ static void close_input(ad_session *session, bool abandoned)
     ad_intake_clear(&session->intake);
     pthread_mutex_lock(&session->engine->lock);
     session->finishing = true;
-    session->abandoned |= abandoned;
+    if (abandoned)
+        session->abandoned = true;
     ad_engine_schedule_and_unlock(session);
 }
 
@@ -132,7 +210,7 @@ bool ad_session_has_work(const ad_session *session)
 static bool run_batch(ad_session *session, ad_batch *batch, ad_buffer *buffer, size_t count)
 {
     bool goes_on = true;
-    while (goes_on && !ad_batch_is_full(batch)) {
+    while (goes_on && !ad_batch_is_full(batch) && !session->abandoned) {
         goes_on = ad_request_run(batch, &session->client, buffer);
         if (buffer->consumed < buffer->length)
             continue;

@@ -3,6 +3,7 @@
 
 #include "execution/engine.h"
 #include "execution/intake.h"
+#include "execution/lanes.h"
 #include "execution/request.h"
 
 #include <semaphore.h>
@@ -18,7 +19,7 @@ struct ad_engine {
     atomic_int serving; /* workers that have a session */
 
     pthread_mutex_t lock; /* for what follows, and for every session's schedule */
-    ad_session *first_ready, *last_ready;
+    ad_lanes ready;
     ad_worker *workers;
     ad_worker *idle; /* a stack, so that work goes to the one that is still polling */
     int started, running, stalled;
@@ -29,13 +30,15 @@ struct ad_session {
     ad_engine *engine;
     ad_peer peer;
     ad_intake intake;
-    ad_client client; /* belongs to the worker that the session is scheduled on */
+    size_t stranger_bytes; /* received before a hello succeeded */
+    ad_client client;      /* belongs to the worker that the session is scheduled on */
 
     /* The schedule. A session that has ended stays `scheduled`, so that it never runs again. */
     ad_queue inbox;
-    ad_session *next_ready;
+    ad_place place;
     bool scheduled;
-    bool throttled, input_paused, finishing, abandoned;
+    bool throttled, input_paused, finishing;
+    atomic_bool abandoned; /* a batch reads it without the lock */
     uint64_t farewell_id;
     ad_error farewell; /* the failure that follows the last reply, if its code is not AD_OK */
 };

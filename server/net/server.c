@@ -18,6 +18,7 @@ typedef struct {
     uv_poll_t acceptors[AD_MAX_LISTENERS];
     uv_timer_t accept_retry, trimmer;
     uv_signal_t signals[AD_COUNT(stop_signals)];
+    uv_signal_t hangup;
     bool refusing;
 } server;
 
@@ -82,6 +83,22 @@ static void on_signal(uv_signal_t *handle, int number)
     ad_connections_stop(&self->connections);
 }
 
+static void on_hangup(uv_signal_t *handle, int number)
+{
+    (void)number;
+    ad_engine_reload_users(handle->data);
+}
+
+static int watch_hangup(server *self, ad_engine *engine)
+{
+    self->hangup.data = engine;
+    int status = uv_signal_init(&self->connections.loop, &self->hangup);
+    if (status != 0)
+        return status;
+    uv_unref((uv_handle_t *)&self->hangup);
+    return uv_signal_start(&self->hangup, on_hangup, SIGHUP);
+}
+
 static void trim_buffers(uv_timer_t *trimmer)
 {
     (void)trimmer;
@@ -100,6 +117,8 @@ static int start(server *self, ad_engine *engine, int64_t poll_ns)
             status = uv_signal_start(&self->signals[i], on_signal, stop_signals[i]);
         uv_unref((uv_handle_t *)&self->signals[i]);
     }
+    if (status == 0 && ad_engine_has_users(engine))
+        status = watch_hangup(self, engine);
     for (int i = 0; i < self->listeners->count && status == 0; i++) {
         self->acceptors[i].data = self;
         status = uv_poll_init_socket(loop, &self->acceptors[i], self->listeners->each[i].socket);

@@ -1,7 +1,5 @@
 #include "store/account.h"
 
-const char *const ad_role_names[AD_ROLE_COUNT] = {"none", "reader", "writer", "admin"};
-
 void ad_account_appoint(ad_account *account, ad_role role, size_t quota, bool new_term)
 {
     account->memory.limit = quota;

@@ -4,23 +4,17 @@
  * asked for, NULL stands for a daemon without users. */
 #pragma once
 
+#include "proto/user.h"
 #include "store/budget.h"
 
 #include <sys/queue.h>
-
-enum { AD_MAX_USER_NAME = 64 }; /* bytes */
-
-/* Each may do all that those before it may. */
-typedef enum { AD_NO_ROLE, AD_READER, AD_WRITER, AD_ADMIN, AD_ROLE_COUNT } ad_role;
-
-extern const char *const ad_role_names[AD_ROLE_COUNT];
 
 typedef struct ad_account {
     struct ad_account *next;
     char name[AD_MAX_USER_NAME + 1];
     ad_budget memory;
     atomic_size_t pinned; /* the part of `memory` that is attached regions */
-    atomic_size_t names;
+    atomic_size_t names, regions;
     atomic_uint_least64_t standing;   /* the term, times AD_ROLE_COUNT, plus the role */
     LIST_HEAD(, ad_known_fact) facts; /* those that it pays for; storage.c looks after them */
 } ad_account;

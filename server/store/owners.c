@@ -3,17 +3,6 @@
 
 #include <stdlib.h>
 
-bool ad_is_user_name(ad_text name)
-{
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._@-";
-    for (size_t i = 0; i < name.length; i++) {
-        if (!memchr(allowed, name.bytes[i], sizeof allowed - 1))
-            return false;
-    }
-    return name.length >= 1 && name.length <= AD_MAX_USER_NAME;
-}
-
 static ad_account *find_or_add(ad_store *store, ad_text name)
 {
     ad_account *account = store->accounts;

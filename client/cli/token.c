@@ -1,0 +1,65 @@
+/* arrayctl token: makes a token, and the line of the tokens file that admits it. */
+#include "proto/token.h"
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROLE, QUOTA, OPTION_COUNT };
+
+static const ad_option options[OPTION_COUNT] = {
+    [ROLE] = {"--role", 0, "ROLE", "reader (the default), writer or admin."},
+    [QUOTA] = {"--quota", 0, "SIZE", "The user's memory, such as 8GiB; by default unlimited."},
+};
+
+void ad_print_token_help(void)
+{
+    ad_print_options(options, OPTION_COUNT);
+    puts("\nThe entry goes to standard output, and the token to standard error:\n"
+         "  arrayctl token alice --role writer --quota 8GiB >> tokens");
+}
+
+static void print_token(const char *user, const char *token, const char *entry)
+{
+    if (ad_cli.json) {
+        json_object *both = ad_json_pair("token", json_object_new_string(token));
+        json_object_object_add(both, "entry", json_object_new_string(entry));
+        ad_json_print(both);
+        return;
+    }
+    if (!ad_cli.quiet)
+        fprintf(stderr, "The token of %s, which is shown only this once:\n", user);
+    fprintf(stderr, "%s\n", token);
+    puts(entry);
+}
+
+int ad_run_token(ad_words words)
+{
+    const char *given[OPTION_COUNT] = {[ROLE] = ad_role_names[AD_READER], [QUOTA] = AD_UNLIMITED};
+    ad_take_options(&words, options, OPTION_COUNT, given);
+    ad_end_options(&words);
+    if (words.count != 1)
+        ad_usage_error("write: arrayctl token USER [--role ROLE] [--quota SIZE]");
+    const char *user = words.items[0];
+    if (!ad_user_name_is_valid(user, strlen(user)))
+        ad_usage_error("the user is '%s'; expected " AD_USER_NAME_RULE, user);
+    ad_parse_choice(options[ROLE].name, given[ROLE], ad_role_names + AD_READER);
+    size_t quota;
+    if (!ad_quota_parse(given[QUOTA], &quota))
+        ad_usage_error("--quota is '%s'; expected a size such as 8GiB, or unlimited", given[QUOTA]);
+
+    ad_token_text token;
+    ad_token_hash hash;
+    ad_error err;
+    ad_check_local(ad_token_make(&token, &err), &err);
+    ad_check_local(ad_token_digest(token.text, strlen(token.text), &hash, &err), &err);
+    char *entry =
+        ad_format("%s %s %s %s", user, ad_token_hash_format(&hash).text, given[ROLE], given[QUOTA]);
+    print_token(user, token.text, entry);
+    free(entry);
+    return EXIT_SUCCESS;
+}
