@@ -83,19 +83,6 @@ struct ScanTree {
     }
 };
 
-// Hides a value from the optimiser, which would else keep each item's wider state in a register
-// rather than work it out twice.
-template <class T>
-__device__ void forget(T &value)
-{
-    if constexpr (sizeof(T) % sizeof(unsigned) == 0) {
-        value = map_words(value, [](unsigned word) {
-            asm volatile("" : "+r"(word));
-            return word;
-        });
-    }
-}
-
 // Each warp takes SCAN_ROWS coalesced rows of 32 threads' items.
 constexpr int SCAN_ROWS = 8;
 constexpr int RESIDENT_SCANS = 4; // blocks on a multiprocessor; that allows 64 registers

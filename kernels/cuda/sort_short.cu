@@ -20,7 +20,7 @@ constexpr int WINDOW = THREADS * SLOTS;
 constexpr int STRIDE = WINDOW - MAX_SHORT_LIST;
 constexpr int WORDS = WINDOW / 32;
 
-struct Range {
+struct alignas(4) Range {
     short begin, end; // empty for a slot that the block does not own
 };
 
@@ -99,6 +99,32 @@ __device__ int place_in_merge(const Key *keys, int slot, Range list, int run)
     return slot + (passed - other) - (is_right ? run : 0);
 }
 
+// Moves each item of the lists that are longer than `run` to place_of(slot, list).
+template <class Key, class PlaceOf>
+__device__ void move_items(Key *keys, uint16_t *sources, Range (&lists)[SLOTS], int run,
+                           PlaceOf place_of)
+{
+    Key moved_keys[SLOTS];
+    uint32_t moves[SLOTS]; // the new place and the source; for an item that stays, ~0
+#pragma unroll
+    for (int s = 0; s < SLOTS; s++) {
+        int slot = s * THREADS + threadIdx.x;
+        forget(lists[s]);
+        moves[s] = ~0U;
+        moved_keys[s] = keys[slot];
+        if (lists[s].end - lists[s].begin > run)
+            moves[s] = place_of(slot, lists[s]) << 16 | sources[slot];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int s = 0; s < SLOTS; s++) {
+        if (moves[s] == ~0U)
+            continue;
+        keys[moves[s] >> 16] = moved_keys[s];
+        sources[moves[s] >> 16] = moves[s];
+    }
+}
+
 template <class Item>
 __global__ void __launch_bounds__(THREADS, 2)
     sort_windows(SortArrays<Item> arrays, const uint32_t *head_bits, int64_t length,
@@ -129,28 +155,12 @@ __global__ void __launch_bounds__(THREADS, 2)
         sources[s * THREADS + threadIdx.x] = s * THREADS + threadIdx.x;
     }
 
-    // `run` items in a row are in order; 1 stands for the start.
-    for (int run = 1; __syncthreads_or(longest > run); run = run == 1 ? FIRST_RUN : 2 * run) {
-        Key moved_keys[SLOTS];
-        uint32_t moves[SLOTS]; // the new place, and the source
-#pragma unroll
-        for (int s = 0; s < SLOTS; s++) {
-            int slot = s * THREADS + threadIdx.x;
-            if (lists[s].end - lists[s].begin <= run)
-                continue;
-            int place = run == 1 ? place_in_first_run(keys, slot, lists[s])
-                                 : place_in_merge(keys, slot, lists[s], run);
-            moved_keys[s] = keys[slot];
-            moves[s] = place << 16 | sources[slot];
-        }
-        __syncthreads();
-#pragma unroll
-        for (int s = 0; s < SLOTS; s++) {
-            if (lists[s].end - lists[s].begin <= run)
-                continue;
-            keys[moves[s] >> 16] = moved_keys[s];
-            sources[moves[s] >> 16] = moves[s];
-        }
+    __syncthreads();
+    move_items(keys, sources, lists, 1,
+               [&](int slot, Range list) { return place_in_first_run(keys, slot, list); });
+    for (int run = FIRST_RUN; __syncthreads_or(longest > run); run *= 2) {
+        move_items(keys, sources, lists, run,
+                   [&](int slot, Range list) { return place_in_merge(keys, slot, list, run); });
     }
 
 #pragma unroll

@@ -47,6 +47,19 @@ __device__ T map_words(T value, Move move)
     return bit_cast<T>(words);
 }
 
+// Hides a value from the optimiser, which would else keep what it has derived from it in registers
+// rather than work that out twice.
+template <class T>
+__device__ void forget(T &value)
+{
+    if constexpr (sizeof(T) % sizeof(unsigned) == 0) {
+        value = map_words(value, [](unsigned word) {
+            asm volatile("" : "+r"(word));
+            return word;
+        });
+    }
+}
+
 template <class T>
 __device__ T from_lane(T value, int lane)
 {
