@@ -75,7 +75,7 @@ AD_INLINE void TYPED(step)(const ad_fold *f, ad_partial *p, T item, int64_t at, 
 
 AD_INLINE double TYPED(real_step)(double so_far, T item, bool multiply, bool skip_nan)
 {
-    double operand = (double)(skip_nan & TYPED(is_nan)(item) ? (T)multiply : item);
+    double operand = (double)((skip_nan & TYPED(is_nan)(item)) ? (T)multiply : item);
     return multiply ? so_far * operand : so_far + operand;
 }
 

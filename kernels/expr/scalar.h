@@ -130,8 +130,8 @@ typedef double ad_f64;
     AD_BINARY(subtract, T, T, a - b)                                                               \
     AD_BINARY(multiply, T, T, (a * b))                                                             \
     AD_BINARY(divide, T, T, a / b)                                                                 \
-    AD_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                           \
-    AD_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                           \
+    AD_BINARY(minimum, T, T, ((a < b) | (a != a)) ? a : b)                                         \
+    AD_BINARY(maximum, T, T, ((a > b) | (a != a)) ? a : b)                                         \
     AD_BINARY(power, T, T, b == 2 ? a * a : pow##f(a, b))                                          \
     AD_BINARY(power_by_number, T, T, b * 2 == 1 ? sqrt##f(a) : ad_power_##T(a, b))                 \
     AD_BINARY(arctan2, T, T, atan2##f(a, b))                                                       \
