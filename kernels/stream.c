@@ -1,6 +1,9 @@
 #include "kernels/stream.h"
 
 #include <stdlib.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 enum {
     ARENA_BYTES = 4 << 20,
@@ -12,6 +15,19 @@ struct ad_scratch_block {
     void *data;
     size_t bytes;
 };
+
+/* To AddressSanitizer the arena is one block, unless it is told which parts are in use. */
+static void mark_arena(const ad_stream *stream, size_t start, size_t bytes, bool in_use)
+{
+#ifdef __SANITIZE_ADDRESS__
+    if (stream->backend->host_memory) {
+        (in_use ? __asan_unpoison_memory_region
+                : __asan_poison_memory_region)(stream->arena + start, bytes);
+    }
+#else
+    (void)stream, (void)start, (void)bytes, (void)in_use;
+#endif
+}
 
 ad_status ad_stream_open(ad_backend *backend, ad_stream_owner owner, ad_stream **opened,
                          ad_error *err)
@@ -28,6 +44,7 @@ ad_status ad_stream_open(ad_backend *backend, ad_stream_owner owner, ad_stream *
         return status;
     }
     stream->arena = arena;
+    mark_arena(stream, 0, ARENA_BYTES, false);
     *opened = stream;
     return AD_OK;
 }
@@ -74,12 +91,14 @@ ad_status ad_scratch(ad_stream *stream, int64_t count, size_t item_bytes, void *
     if (padded > ARENA_BYTES - stream->arena_used)
         return add_block(stream, padded, data);
     *data = stream->arena + stream->arena_used;
+    mark_arena(stream, stream->arena_used, bytes, true);
     stream->arena_used += padded;
     return AD_OK;
 }
 
 void ad_scratch_reset(ad_stream *stream)
 {
+    mark_arena(stream, 0, stream->arena_used, false);
     stream->arena_used = 0;
     while (stream->blocks) {
         struct ad_scratch_block *block = stream->blocks;

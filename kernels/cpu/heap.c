@@ -79,7 +79,7 @@ static bool worth_keeping(const ad_heap *heap, size_t bytes)
 
 static size_t block_size(const ad_heap *heap, size_t bytes)
 {
-    size_t step = CACHE_LINE;
+    size_t step = heap->capacity > 0 ? CACHE_LINE : 1; /* so that a sanitizer sees the end */
     if (worth_keeping(heap, bytes))
         step = (size_t)1 << (63 - __builtin_clzll(bytes) - SIZE_CLASS_BITS);
     return (bytes + step - 1) / step * step;
