@@ -2,6 +2,7 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/heap.h"
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/trim.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -123,6 +124,11 @@ static const ad_kernels kernels = {
 #define KERNEL(name) .name = ad_cpu_##name,
 #include "kernels/kernels.def"
 };
+
+bool ad_cpu_trim(ad_backend *backend)
+{
+    return backend->runtime == &runtime && ad_heap_trim(heap_of(backend));
+}
 
 static void describe_device(ad_cpu *cpu)
 {

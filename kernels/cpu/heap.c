@@ -22,6 +22,7 @@ struct ad_heap {
     pthread_mutex_t lock;
     size_t capacity, kept_bytes;
     int kept_count;
+    bool used;             /* since the last trim */
     block kept[MOST_KEPT]; /* oldest first */
 };
 
@@ -63,6 +64,17 @@ static void empty_cache(ad_heap *heap)
 {
     lock_with_room(heap, heap->capacity);
     pthread_mutex_unlock(&heap->lock);
+}
+
+bool ad_heap_trim(ad_heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+    bool stale = !heap->used && heap->kept_count > 0;
+    heap->used = false;
+    pthread_mutex_unlock(&heap->lock);
+    if (stale)
+        empty_cache(heap);
+    return stale;
 }
 
 void ad_heap_close(ad_heap *heap)
@@ -133,5 +145,6 @@ void ad_heap_release(ad_heap *heap, void *data, size_t bytes)
     lock_with_room(heap, size);
     heap->kept[heap->kept_count++] = (block){data, size};
     heap->kept_bytes += size;
+    heap->used = true;
     pthread_mutex_unlock(&heap->lock);
 }

@@ -10,6 +10,9 @@ typedef struct ad_heap ad_heap;
 ad_heap *ad_heap_open(size_t cache_bytes);
 void ad_heap_close(ad_heap *);
 
-/* Whole cache lines, or NULL. */
+/* Frees what it keeps, unless a block joined since the last call. True if it freed any. */
+bool ad_heap_trim(ad_heap *);
+
+/* Aligned to a cache line, or NULL. */
 void *ad_heap_allocate(ad_heap *, size_t bytes);
 void ad_heap_release(ad_heap *, void *data, size_t bytes);

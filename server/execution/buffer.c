@@ -91,7 +91,7 @@ void ad_buffer_recycle(ad_buffer *buffer)
     free(buffer);
 }
 
-void ad_buffers_trim(void)
+bool ad_buffers_trim(void)
 {
     ad_queue unused = {0};
     pthread_mutex_lock(&kept.lock);
@@ -101,8 +101,10 @@ void ad_buffers_trim(void)
     }
     kept.used = false;
     pthread_mutex_unlock(&kept.lock);
+    bool frees = unused.count > 0;
     while (unused.first)
         free(ad_queue_pop(&unused));
+    return frees;
 }
 
 void ad_queue_push(ad_queue *queue, ad_buffer *buffer)

@@ -22,8 +22,8 @@ AD_MUST_CHECK bool ad_buffer_append(ad_buffer **, const void *bytes, size_t leng
 /* Accepts NULL. Large buffers are kept for reuse: faulting in new pages is slower than a socket. */
 void ad_buffer_recycle(ad_buffer *);
 
-/* Gives the kept buffers back to the system, unless one was used since the last call. */
-void ad_buffers_trim(void);
+/* Frees the kept buffers, unless one was used since the last call. True if it freed any. */
+bool ad_buffers_trim(void);
 
 /* Zero is an empty queue. */
 typedef struct {

@@ -1,6 +1,8 @@
 /* The workers, and how sessions take turns on them, one batch at a time. */
 #include "execution/session.h"
+#include "kernels/cpu/trim.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -269,6 +271,15 @@ void ad_engine_reload_users(ad_engine *engine)
 {
     if (engine->service.users)
         ad_users_reload(engine->service.users);
+}
+
+void ad_engine_trim(ad_engine *engine)
+{
+    bool freed_buffers = ad_buffers_trim(), freed_blocks = ad_cpu_trim(engine->service.backend);
+#ifdef __GLIBC__
+    if (freed_buffers || freed_blocks)
+        malloc_trim(0); /* by itself it gives back only the top of each arena */
+#endif
 }
 
 static void stop_workers(ad_engine *engine)

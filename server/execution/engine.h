@@ -32,6 +32,9 @@ bool ad_engine_has_users(const ad_engine *);
 /* Reads the tokens file again, if there is one, and logs the outcome. */
 void ad_engine_reload_users(ad_engine *);
 
+/* Call it now and then: host memory that lay unused since the last call goes back to the system. */
+void ad_engine_trim(ad_engine *);
+
 /* Once every session has been freed. */
 void ad_engine_stop(ad_engine *);
 

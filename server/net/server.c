@@ -101,8 +101,7 @@ static int watch_hangup(server *self, ad_engine *engine)
 
 static void trim_buffers(uv_timer_t *trimmer)
 {
-    (void)trimmer;
-    ad_buffers_trim();
+    ad_engine_trim(trimmer->data);
 }
 
 /* Returns a libuv status. Only listeners and connections keep the loop alive. */
@@ -127,6 +126,7 @@ static int start(server *self, ad_engine *engine, int64_t poll_ns)
         return status;
 
     uv_timer_init(loop, &self->trimmer);
+    self->trimmer.data = engine;
     uv_timer_start(&self->trimmer, trim_buffers, TRIM_MS, TRIM_MS);
     uv_unref((uv_handle_t *)&self->trimmer);
     uv_timer_init(loop, &self->accept_retry);
