@@ -5,6 +5,7 @@ set(ARRAYD_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(ARRAYD_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 option(ARRAYD_WERROR "Treat compiler warnings as errors" OFF)
 option(ARRAYD_STATIC_DEPS "Link third-party libraries statically, for portable binaries" OFF)
+option(ARRAYD_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
 option(ARRAYD_TESTS "Build the tests, if Check is installed" ON)
 
 include(cmake/Toolchain.cmake)

@@ -37,3 +37,6 @@ foreach(program unit_tests e2e_tests)
   target_link_libraries(${program} PRIVATE deps::jsonc)
 endforeach()
 target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_execution)
+
+
+add_subdirectory(fuzz)
