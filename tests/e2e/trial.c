@@ -6,12 +6,6 @@
 
 enum { LARGEST = 4 << 20, LARGEST_AT_ANY_SCALE = 70000 };
 
-uint64_t test_seed(void)
-{
-    const char *text = getenv("ARRAYD_TEST_SEED");
-    return text ? strtoull(text, NULL, 0) : 0;
-}
-
 double test_scale(void)
 {
     const char *text = getenv("ARRAYD_TEST_SCALE");

@@ -40,7 +40,6 @@ typedef enum {
     MANY_ZEROS, /* scattered or in runs */
 } flavour;
 
-uint64_t test_seed(void);
 double test_scale(void);
 
 /* The same `number` gives the same trial. */

@@ -1,6 +1,7 @@
 #include "support/process.h"
 
 #include <check.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
@@ -114,4 +115,34 @@ char *process_output(const char *const *words, int expected_status)
     ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) == expected_status,
                   "%s ended with wait status %d: %.1000s", words[0], status, text);
     return text;
+}
+
+static test_path proc_path(pid_t pid, const char *name)
+{
+    test_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", (int)pid, name);
+    return path;
+}
+
+int process_descriptors(pid_t pid)
+{
+    DIR *folder = opendir(proc_path(pid, "fd").text);
+    require(folder != NULL, "a process's descriptors");
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+int64_t process_figure(pid_t pid, const char *figure)
+{
+    char *status = read_text(proc_path(pid, "status").text);
+    const char *line = strstr(status, figure);
+    require(line != NULL, figure);
+    char *unit;
+    int64_t value = strtoll(line + strlen(figure) + 1, &unit, 10);
+    value *= strncmp(unit, " kB", 3) == 0 ? 1024 : 1;
+    free(status);
+    return value;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 typedef struct {
@@ -25,3 +26,9 @@ pid_t process_start(const char *const *words, const char *stdout_path, const cha
 
 /* Runs it to its end and expects that exit status. The caller frees the stdout and stderr. */
 char *process_output(const char *const *words, int expected_status);
+
+/* How many it has open. */
+int process_descriptors(pid_t);
+
+/* A figure of its /proc/PID/status, such as "VmRSS". Sizes are in bytes. */
+int64_t process_figure(pid_t, const char *figure);

@@ -35,6 +35,12 @@ void fail_run(const char *why)
     other_failures++;
 }
 
+uint64_t test_seed(void)
+{
+    const char *text = getenv("ARRAYD_TEST_SEED");
+    return text ? strtoull(text, NULL, 0) : 0;
+}
+
 int main(void)
 {
     SRunner *runner = srunner_create(NULL);

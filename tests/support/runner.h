@@ -2,6 +2,14 @@
 #pragma once
 
 #include <check.h>
+#include <stdint.h>
+
+/* A sanitizer takes much memory of its own. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
 
 /* TEST_SUITE(frame) { tcase_add_test(tests, splits_anywhere); } */
 #define TEST_SUITE(name)                                                                           \
@@ -19,3 +27,6 @@ void skip_tests(int count, const char *what, const char *why);
 
 /* Counts a failure that belongs to no test, as in an unchecked teardown. */
 void fail_run(const char *why);
+
+/* ARRAYD_TEST_SEED, or 0. */
+uint64_t test_seed(void);
