@@ -96,7 +96,7 @@ ad_status launch(Stream &stream, const ad_eval_job &job)
                                 ad_kernel_plan_size(&plan), &maker, &held, &stream.error));
     const void *function = static_cast<Kernel *>(ad_cached_kernel_value(held))->function;
     cudaError_t code = cudaLaunchKernel(function, dim3(static_cast<unsigned>(blocks)),
-                                        dim3(AD_KERNEL_THREADS), arguments, 0, stream.handle);
+                                        dim3(AD_KERNEL_THREADS), arguments, 0, stream.queue());
     ad_cached_kernel_release(held);
     return stream.check(code);
 }

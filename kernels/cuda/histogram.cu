@@ -80,19 +80,23 @@ struct Input {
                 kept[k] = mask ? bit_cast<typename Mask::Bits>(Mask::load(mask, at)) : ~0U;
             }
             int left = min(length - first, TILE);
+            if (!mask && left == TILE) {
 #pragma unroll
-            for (int k = 0; k < BATCH; k++) {
+                for (int i = 0; i < BATCH * N; i++)
+                    use(signedness.to_double(items[i / N][i % N]));
+                continue;
+            }
 #pragma unroll
-                for (int i = 0; i < N; i++) {
-                    if (k * THREADS * N + i < left && kept[k] >> 8 * i & 1)
-                        use(signedness.to_double(items[k][i]));
-                }
+            for (int i = 0; i < BATCH * N; i++) {
+                if (i / N * THREADS * N + i % N < left && kept[i / N] >> 8 * (i % N) & 1)
+                    use(signedness.to_double(items[i / N][i % N]));
             }
         }
     }
 };
 
 // Counters are laid out [slot][copy], and a lane keeps to one copy: with 32, to its own bank.
+// One slot past the window takes what falls outside it.
 template <class T, bool BY_EDGES>
 __global__ void __launch_bounds__(THREADS, resident_blocks(BLOCKS_PER_MULTIPROCESSOR, THREADS))
     count_in_shared(Input<T> input, Binning binning, unsigned first_slot, unsigned slots,
@@ -100,13 +104,12 @@ __global__ void __launch_bounds__(THREADS, resident_blocks(BLOCKS_PER_MULTIPROCE
 {
     extern __shared__ unsigned counters[];
     int copy = lane_id() & (copies - 1);
-    for (int i = threadIdx.x; i < slots * copies; i += THREADS)
+    for (int i = threadIdx.x; i < (slots + 1) * copies; i += THREADS)
         counters[i] = 0;
     __syncthreads();
     input.for_each_value([&](double value) {
         unsigned slot = binning.slot_of<uint32_t, BY_EDGES>(value) - first_slot;
-        if (slot < slots)
-            atomicAdd(counters + slot * copies + copy, 1);
+        atomicAdd(counters + min(slot, slots) * copies + copy, 1);
     });
     __syncthreads();
 
@@ -143,14 +146,14 @@ ad_status count(Stream &stream, const ad_histogram_job &job)
     Grid grid{ad_min(ad_ceil_div(job.x.length, THREADS * BATCH * Input<T>::N),
                      BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors),
               THREADS};
-    int64_t window = ad_min(binning.slots(), device.max_shared_bytes / sizeof(unsigned));
+    int64_t window = ad_min(binning.slots(), device.max_shared_bytes / sizeof(unsigned) - 1);
     if (binning.slots() > MAX_WINDOWS * window)
         return launch(stream, count_in_global<T, BY_EDGES>, grid, Input<T>(job), binning, counts);
 
     int copies = WARP;
     while (copies > 1 && copies * window * sizeof(unsigned) > COPIES_BYTES)
         copies /= 2;
-    grid.shared_bytes = copies * window * sizeof(unsigned);
+    grid.shared_bytes = copies * (window + 1) * sizeof(unsigned);
     for (int64_t first = 0; first < binning.slots(); first += window) {
         AD_TRY(launch(stream, count_in_shared<T, BY_EDGES>, grid, Input<T>(job), binning, first,
                       ad_min(window, binning.slots() - first), copies, counts));

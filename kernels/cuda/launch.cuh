@@ -13,6 +13,8 @@ constexpr int BLOCK_WARPS = BLOCK / WARP;
 // How many threads a multiprocessor holds, for launch bounds that suit every architecture.
 #if __CUDA_ARCH__ == 750
 constexpr int RESIDENT_THREADS = 1024;
+#elif __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int RESIDENT_THREADS = 2048;
 #else
 constexpr int RESIDENT_THREADS = 1536;
 #endif
@@ -45,7 +47,7 @@ ad_status launch(Stream &stream, void (*kernel)(Parameters...), Grid grid, Argum
     config.gridDim = static_cast<unsigned>(grid.blocks);
     config.blockDim = grid.threads;
     config.dynamicSmemBytes = grid.shared_bytes;
-    config.stream = stream.handle;
+    config.stream = stream.queue();
     return stream.check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
@@ -60,7 +62,7 @@ __device__ inline void prefetch(const void *data, int bytes)
 
 inline ad_status set_bytes(Stream &stream, void *data, int byte, size_t bytes)
 {
-    return stream.check(cudaMemsetAsync(data, byte, bytes, stream.handle));
+    return stream.check(cudaMemsetAsync(data, byte, bytes, stream.queue()));
 }
 
 inline ad_status copy_bytes(Stream &stream, void *to, const void *from, size_t bytes)

@@ -10,7 +10,7 @@ ad_status sort_keys(Stream &stream, const Key *keys, Key *sorted, int64_t count,
 {
     return run_cub(stream, [&](void *scratch, size_t &bytes) {
         return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted, count, 0, key_bits,
-                                              stream.handle);
+                                              stream.queue());
     });
 }
 

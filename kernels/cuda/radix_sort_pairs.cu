@@ -14,7 +14,7 @@ ad_status sort_pairs(Stream &stream, SortBuffers<Key> &keys, SortBuffers<Value> 
     AD_TRY(run_cub(stream, [&](void *scratch, size_t &bytes) {
         return cub::DeviceRadixSort::SortPairs(scratch, bytes, cub_keys, cub_values,
                                                static_cast<Value>(count), 0, key_bits,
-                                               stream.handle);
+                                               stream.queue());
     }));
     keys = {cub_keys.Current(), cub_keys.Alternate()};
     values = {cub_values.Current(), cub_values.Alternate()};

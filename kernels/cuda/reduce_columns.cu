@@ -9,8 +9,12 @@ namespace arrayd
 namespace
 {
 
-constexpr int WIDE_ROW = 64;        // columns side by side, at which accesses are fully coalesced
-constexpr int ENOUGH_BLOCKS = 4096; // to fill any GPU several times over
+constexpr int WIDE_ROW = 64; // columns side by side, at which accesses are fully coalesced
+
+// Slabs shrink until there are enough blocks to fill any GPU several times over. If they have to be
+// merged anyway they are kept short, so that the last blocks end together.
+constexpr int ENOUGH_BLOCKS = 4096;
+constexpr int MERGED_ROWS = 64;
 
 // A block is `across` columns by `down` threads for each.
 struct Layout {
@@ -29,7 +33,7 @@ struct Layout {
         for (int rows = MAX_STRIDED; rows >= STRIDED_BATCH; rows /= 2) {
             slab_rows = rows * down.divisor;
             slabs = ad_max(1, ad_ceil_div(axis.length, slab_rows));
-            if (blocks() >= ENOUGH_BLOCKS || slabs == 1)
+            if (slabs == 1 || (blocks() >= ENOUGH_BLOCKS && rows <= MERGED_ROWS))
                 break;
         }
     }
@@ -38,7 +42,8 @@ struct Layout {
 };
 
 template <class Reducer>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK,
+                                  sizeof(typename Reducer::Item) <= 4 ? resident_blocks(8) : 4)
     reduce_slabs(Reducer reducer, const typename Reducer::Item *__restrict__ x, Layout layout,
                  typename Reducer::Fold::Total *slab_totals)
 {

@@ -13,37 +13,101 @@ namespace
 constexpr int ENOUGH_SLABS = 4096;
 constexpr int MIN_SLAB = 16 * BLOCK, MAX_SLAB = 64 * BLOCK;
 
-template <class Reducer>
-__global__ void __launch_bounds__(BLOCK)
-    reduce_row_slabs(Reducer reducer, const typename Reducer::Item *__restrict__ x, int64_t length,
-                     int slab_length, unsigned slabs, typename Reducer::Fold::Total *slab_totals)
+// The total of items first..first+length-1 of a row, in thread 0.
+template <class Reducer, class Item>
+__device__ auto reduce_slab(const Reducer &reducer, const Item *row, int64_t first, int length)
 {
     using Fold = typename Reducer::Fold;
     using Total = typename Fold::Total;
     __shared__ Total warp_totals[BLOCK_WARPS];
     auto merge = [](Total a, Total b) { return Fold::merge(a, b); };
 
-    unsigned row = slabs == 1 ? blockIdx.x : blockIdx.x / slabs, slab = blockIdx.x - row * slabs;
-    int64_t first = int64_t{slab} * slab_length + threadIdx.x;
-    int count = (min(length - first, int64_t{slab_length}) + BLOCK - 1) / BLOCK;
+    int count = (length - int(threadIdx.x) + BLOCK - 1) / BLOCK;
+    first += threadIdx.x;
     Total total = Fold::empty();
-    if (count > 0) {
-        total = reducer.widen(reduce_strided(reducer, x + row * length + first, BLOCK, count),
+    if (count > 0)
+        total = reducer.widen(reduce_strided(reducer, row + first, BLOCK, count),
                               {first, count, BLOCK});
-    }
 
     total = warp_reduce(total, merge);
     if (lane_id() == 0)
         warp_totals[warp_id()] = total;
     __syncthreads();
-    if (threadIdx.x > 0)
-        return;
-    for (int warp = 1; warp < BLOCK_WARPS; warp++)
+    for (int warp = 1; threadIdx.x == 0 && warp < BLOCK_WARPS; warp++)
         total = merge(total, warp_totals[warp]);
-    if (slabs == 1)
+    return total;
+}
+
+template <class Reducer>
+__global__ void __launch_bounds__(BLOCK)
+    reduce_row_slabs(Reducer reducer, const typename Reducer::Item *__restrict__ x, int64_t length,
+                     int slab_length, unsigned slabs, typename Reducer::Fold::Total *slab_totals)
+{
+    unsigned row = slabs == 1 ? blockIdx.x : blockIdx.x / slabs, slab = blockIdx.x - row * slabs;
+    int64_t first = int64_t{slab} * slab_length;
+    auto total =
+        reduce_slab(reducer, x + row * length, first, min(length - first, int64_t{slab_length}));
+    if (threadIdx.x == 0 && slabs == 1)
         reducer.fold.store(row, total, 0);
-    else
+    else if (threadIdx.x == 0)
         slab_totals[blockIdx.x] = total;
+}
+
+// Whole arrays of one slab, each from a request of its own, to be launched together.
+template <class Reducer>
+struct TinyJobs {
+    struct Job {
+        Reducer reducer;
+        const typename Reducer::Item *x;
+        const char *out;
+        int length;
+
+        bool touches(const char *address) const
+        {
+            return address == out || (address >= reinterpret_cast<const char *>(x) &&
+                                      address < reinterpret_cast<const char *>(x + length));
+        }
+    };
+    static constexpr int CAPACITY = sizeof(HeldJobs::jobs) / sizeof(Job);
+    Job jobs[CAPACITY];
+};
+
+template <class Reducer>
+__global__ void __launch_bounds__(BLOCK) reduce_tiny(const __grid_constant__ TinyJobs<Reducer> tiny)
+{
+    const auto &job = tiny.jobs[blockIdx.x];
+    auto total = reduce_slab(job.reducer, job.x, 0, job.length);
+    if (threadIdx.x == 0)
+        job.reducer.fold.store(0, total, 0);
+}
+
+template <class Reducer>
+cudaError_t send_tiny(Stream &stream)
+{
+    const auto &tiny = *reinterpret_cast<const TinyJobs<Reducer> *>(stream.held.jobs);
+    const auto &first = tiny.jobs[0];
+    cudaLaunchConfig_t config{unsigned(stream.held.count), BLOCK, 0, stream.handle};
+    if (stream.held.count > 1)
+        return cudaLaunchKernelEx(&config, reduce_tiny<Reducer>, tiny);
+    // A lone job is waited for at once, and short arguments start sooner.
+    return cudaLaunchKernelEx(&config, reduce_row_slabs<Reducer>, first.reducer, first.x,
+                              first.length, MIN_SLAB, 1, nullptr);
+}
+
+template <class Reducer>
+void hold_tiny(Stream &stream, const typename TinyJobs<Reducer>::Job &job)
+{
+    HeldJobs &held = stream.held;
+    auto *jobs = reinterpret_cast<TinyJobs<Reducer> *>(held.jobs)->jobs;
+    bool joins = held.send == send_tiny<Reducer> && held.count < TinyJobs<Reducer>::CAPACITY;
+    for (int i = 0; joins && i < held.count; i++)
+        joins = !jobs[i].touches(job.out) && !job.touches(jobs[i].out);
+    if (!joins) {
+        stream.queue();
+        held.send = send_tiny<Reducer>;
+        held.count = 0;
+    }
+    memcpy(jobs + held.count++, &job, sizeof job);
 }
 
 template <class Reducer>
@@ -69,7 +133,13 @@ ad_status run(Stream &stream, const Reducer &reducer, const void *x, int64_t row
 ad_status reduce_rows(Stream &stream, const ad_reduce_job &job, ad_span out)
 {
     return with_reducer(job.x.dtype, job.how, out, [&](auto reducer) {
-        return run(stream, reducer, job.x.data, job.axis.outer, job.axis.length);
+        using Reducer = decltype(reducer);
+        if (job.axis.outer > 1 || job.axis.length > MIN_SLAB)
+            return run(stream, reducer, job.x.data, job.axis.outer, job.axis.length);
+        hold_tiny<Reducer>(stream,
+                           {reducer, static_cast<const typename Reducer::Item *>(job.x.data),
+                            static_cast<const char *>(out.data), int(job.axis.length)});
+        return AD_OK;
     });
 }
 

@@ -56,13 +56,13 @@ ad_status allocate(ad_stream *base, size_t bytes, void **data)
     Stream &stream = Stream::of(base);
     cudaMemPool_t pool = stream.device().pool;
     size_t padded = ad_ceil_div(bytes, AD_ALIGNMENT) * AD_ALIGNMENT;
-    cudaError_t code = cudaMallocFromPoolAsync(data, padded, pool, stream.handle);
+    cudaError_t code = cudaMallocFromPoolAsync(data, padded, pool, stream.queue());
     if (code == cudaErrorMemoryAllocation) {
         // Memory that other streams are still releasing, or that the pool keeps, may be enough.
         ad_stream_stalling(base);
         AD_TRY(stream.check(cudaDeviceSynchronize()));
         AD_TRY(stream.check(cudaMemPoolTrimTo(pool, 0)));
-        code = cudaMallocFromPoolAsync(data, padded, pool, stream.handle);
+        code = cudaMallocFromPoolAsync(data, padded, pool, stream.queue());
     }
     if (code != cudaErrorMemoryAllocation)
         return stream.check(code);
@@ -77,7 +77,7 @@ ad_status allocate(ad_stream *base, size_t bytes, void **data)
 
 void release(ad_stream *stream, void *data, size_t)
 {
-    cudaFreeAsync(data, Stream::of(stream).handle); // a failure is sticky, so wait reports it
+    cudaFreeAsync(data, Stream::of(stream).queue()); // a failure is sticky, so wait reports it
 }
 
 ad_status copy(ad_stream *base, void *to, const void *from, size_t bytes)
@@ -85,7 +85,7 @@ ad_status copy(ad_stream *base, void *to, const void *from, size_t bytes)
     Stream &stream = Stream::of(base);
     if (bytes == 0)
         return AD_OK;
-    return stream.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle));
+    return stream.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.queue()));
 }
 
 ad_status wait(ad_stream *stream)

@@ -26,19 +26,27 @@ ad_status clear_alarm(Stream &stream)
     return set_bytes(stream, stream.alarm.lowest, 0xff, sizeof *stream.alarm.lowest);
 }
 
-// The quickest way to learn of the end of short work: have the stream write a word of host memory.
-// After a failure it never does, and the caller's queries find out why.
-bool passes_soon(Stream &stream, Clock::time_point began)
+// The quickest way to learn that work has ended is to have the stream write a word of host memory.
+// After a failure it never does, so the driver is asked now and then too.
+cudaError_t spin(Stream &stream, Clock::duration longest)
 {
     auto write_word = reinterpret_cast<PFN_cuStreamWriteValue32_v11070>(stream.device().write_word);
-    if (write_word(stream.handle, reinterpret_cast<CUdeviceptr>(stream.waits_passed),
-                   ++stream.waits, 0) != CUDA_SUCCESS)
-        return false;
+    auto word = reinterpret_cast<CUdeviceptr>(stream.waits_passed);
+    if (write_word(stream.handle, word, ++stream.waits, 0) != CUDA_SUCCESS)
+        return cudaErrorNotReady;
+
+    Clock::time_point began = Clock::now(), asked = began;
     while (__atomic_load_n(stream.waits_passed, __ATOMIC_ACQUIRE) != stream.waits) {
-        if (Clock::now() - began > STALL_TIME)
-            return false;
+        Clock::time_point now = Clock::now();
+        if (now - asked < STALL_TIME)
+            continue;
+        ad_stream_stalling(&stream);
+        cudaError_t code = cudaStreamQuery(stream.handle);
+        if (code != cudaErrorNotReady || now - began > longest)
+            return code;
+        asked = now;
     }
-    return true;
+    return cudaSuccess;
 }
 
 } // namespace
@@ -88,19 +96,16 @@ void Stream::destroy()
 
 ad_status Stream::wait()
 {
-    Clock::time_point began = Clock::now();
-    if (passes_soon(*this, began))
-        return AD_OK;
-    Clock::duration spin_time =
-        device().spins ? std::chrono::nanoseconds(AD_LONGEST_SPIN_NS) : STALL_TIME;
-    ad_stream_stalling(this);
-    while (Clock::now() - began < spin_time) {
-        cudaError_t code = cudaStreamQuery(handle);
-        if (code != cudaErrorNotReady)
-            return check(code);
+    queue();
+    cudaError_t code =
+        spin(*this, std::chrono::nanoseconds(device().spins ? AD_LONGEST_SPIN_NS : 0));
+    if (code == cudaErrorNotReady) {
+        code = cudaEventRecord(sleeper, handle);
+        if (code == cudaSuccess)
+            code = cudaEventSynchronize(sleeper);
     }
-    AD_TRY(check(cudaEventRecord(sleeper, handle)));
-    return check(cudaEventSynchronize(sleeper));
+    cudaError_t held_failure = std::exchange(held.failure, cudaSuccess);
+    return check(code != cudaSuccess ? code : held_failure);
 }
 
 ad_status Stream::wait_for_alarm(int64_t *first_bad)

@@ -54,10 +54,22 @@ struct Alarm {
 // Turns a CUDA error into a status and a message.
 ad_status check_cuda(cudaError_t code, ad_error *err);
 
+struct Stream;
+
+// Tiny jobs that have not been launched yet, in case more of their kind follow: a launch costs far
+// more than they do. Whatever uses the stream next sends them first.
+struct HeldJobs {
+    cudaError_t (*send)(Stream &); // null if there are none; it also tells their kind
+    cudaError_t failure;           // of an earlier send, for wait() to report
+    int count;
+    alignas(16) char jobs[2048];
+};
+
 struct Stream : ad_stream {
     static constexpr int RESULT_WORDS = 8;
 
-    cudaStream_t handle;
+    cudaStream_t handle; // use queue()
+    HeldJobs held;
     cudaEvent_t sleeper;           // for waits that are too long to spin on
     uint32_t waits, *waits_passed; // the latter in mapped host memory
     Alarm alarm;
@@ -65,6 +77,16 @@ struct Stream : ad_stream {
 
     static Stream &of(ad_stream *stream) { return *static_cast<Stream *>(stream); }
     Device &device() const { return *static_cast<Device *>(backend); }
+
+    // The stream to queue work on.
+    cudaStream_t queue()
+    {
+        if (auto send = std::exchange(held.send, nullptr)) {
+            if (cudaError_t code = send(*this); code != cudaSuccess)
+                held.failure = code;
+        }
+        return handle;
+    }
 
     ad_status create();
     void destroy(); // also after a failed create

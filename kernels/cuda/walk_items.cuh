@@ -12,10 +12,10 @@ namespace arrayd
 {
 
 struct ItemWalk {
-    static constexpr int ROWS = 8; // of 32 items, for each warp
+    static constexpr int ROWS = 16; // of 32 items, for each warp
     static constexpr int WARP_ITEMS = ROWS * WARP;
     static constexpr int UNITS = BLOCK * ROWS - WARP; // a row is lost to alignment
-    static constexpr int LIST_WEIGHT = 2;
+    static constexpr int LIST_WEIGHT = 4;
     static constexpr int MAX_LISTS = UNITS / LIST_WEIGHT + 1;
 };
 
@@ -26,11 +26,11 @@ __global__ void __launch_bounds__(BLOCK)
     __shared__ typename Visitor::PerList per_list[ItemWalk::MAX_LISTS];
     // At each list's first item, and each warp's, 1 + its list; elsewhere 0.
     __shared__ alignas(16) uint16_t owners[BLOCK * ItemWalk::ROWS];
-    static_assert(sizeof owners == BLOCK * sizeof(uint4));
 
     Tile tile = partition.blocks_tile();
     Cut from = tile.from, to{from.item + tile.items, from.list + tile.lists};
-    reinterpret_cast<uint4 *>(owners)[threadIdx.x] = {};
+    for (int i = threadIdx.x; i < sizeof owners / sizeof(uint4); i += BLOCK)
+        reinterpret_cast<uint4 *>(owners)[i] = {};
     __syncthreads();
 
     int64_t origin = from.item - (from.item - first_item) % WARP;

@@ -1,5 +1,6 @@
 """A MessagePack-RPC client whose timed calls add only a few microseconds."""
 
+import select
 import socket
 import time
 from typing import Any
@@ -41,25 +42,22 @@ class Connection:
 
     def timed(self, request: bytes, spin: bool) -> tuple[float, Any]:
         """The seconds until a small packed request is answered, and its result."""
-        self._socket.settimeout(0 if spin else PATIENCE_SECONDS)
+        watcher = select.poll()
+        watcher.register(self._socket, select.POLLIN)
+        poll, timeout = watcher.poll, 0 if spin else 1000
+        self._socket.settimeout(None)  # With a timeout, Python polls before each call.
         try:
             start = time.perf_counter()
             self._socket.sendall(request)
-            data = self._receive(deadline=start + PATIENCE_SECONDS)
+            while not poll(timeout):
+                if time.perf_counter() > start + PATIENCE_SECONDS:
+                    raise TimeoutError(f"no reply in {PATIENCE_SECONDS} s")
+            data = self._socket.recv(4096)
             seconds = time.perf_counter() - start
         finally:
             self._socket.settimeout(PATIENCE_SECONDS)
         self._replies.feed(data)
         return seconds, self._result()
-
-    def _receive(self, deadline: float) -> bytes:
-        while time.perf_counter() < deadline:
-            try:
-                return self._socket.recv(4096)
-            except BlockingIOError:
-                continue
-        self.close()  # A late reply would be taken for the next request's.
-        raise TimeoutError(f"no reply in {PATIENCE_SECONDS} s")
 
     def _result(self) -> Any:
         while (reply := next(self._replies, None)) is None:
