@@ -1,12 +1,11 @@
 # libarrayd, as the targets arrayd::shared and arrayd::static. Each holds the little of proto/ that
 # it needs, so that a program links one file.
-pkg_check_modules(libssl REQUIRED QUIET libssl>=3) # its headers only: it is loaded on first use
 add_library(arrayd_client_objects OBJECT
   lib/array.c lib/buffer.c lib/client.c lib/connect.c lib/credentials.c lib/failure.c
-  lib/format.c lib/inbox.c lib/openssl.c lib/outbox.c lib/pipeline.c lib/request.c lib/shared.c
+  lib/format.c lib/inbox.c lib/outbox.c lib/pipeline.c lib/request.c lib/shared.c
   lib/socket.c lib/tls.c lib/transfer.c lib/value.c)
-target_include_directories(arrayd_client_objects PRIVATE include ${libssl_INCLUDE_DIRS})
-target_link_libraries(arrayd_client_objects PRIVATE arrayd_proto deps::msgpack)
+target_include_directories(arrayd_client_objects PRIVATE include)
+target_link_libraries(arrayd_client_objects PRIVATE arrayd_proto deps::msgpack deps::openssl_headers)
 target_compile_options(arrayd_client_objects PRIVATE -fno-semantic-interposition)
 
 foreach(kind shared static)

@@ -26,3 +26,9 @@ endfunction()
 
 # msgpack-c 6 renamed its package and its library.
 arrayd_dependency(msgpack MODULES msgpack-c msgpack ARCHIVES libmsgpack-c libmsgpackc)
+
+# OpenSSL is never linked statically, so that the system's security updates reach it. Clients load
+# it on first use, and so need only its headers.
+find_package(OpenSSL 3 REQUIRED)
+add_library(deps::openssl_headers INTERFACE IMPORTED)
+target_include_directories(deps::openssl_headers INTERFACE ${OPENSSL_INCLUDE_DIR})

@@ -1,10 +1,10 @@
-arrayd_layer(proto SOURCES address.c dtype.c error.c frame.c ops.c quantity.c shape.c user.c)
+arrayd_layer(proto SOURCES address.c dtype.c error.c frame.c openssl.c ops.c quantity.c shape.c user.c)
 target_compile_definitions(arrayd_proto PUBLIC AD_VERSION="${PROJECT_VERSION}")
 
-# Never linked statically, so that the system's security updates reach it.
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+target_link_libraries(arrayd_proto PRIVATE deps::openssl_headers ${CMAKE_DL_LIBS})
+
 add_library(arrayd_token STATIC token.c)
-target_link_libraries(arrayd_token PUBLIC arrayd_proto PRIVATE OpenSSL::Crypto)
+target_link_libraries(arrayd_token PUBLIC arrayd_proto PRIVATE deps::openssl_headers)
 
 # Each schema is a library of its own, so that libarrayd does not need protobuf-c.
 arrayd_dependency(protobufc MODULES libprotobuf-c ARCHIVES libprotobuf-c)

@@ -1,10 +1,8 @@
 #include "proto/token.h"
 
+#include "proto/openssl.h"
 #include "proto/quantity.h"
 
-#include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,8 +19,9 @@ static void format_bytes(char *text, const char *prefix, const uint8_t *bytes, s
 
 ad_status ad_token_make(ad_token_text *token, ad_error *err)
 {
+    AD_TRY(ad_openssl_load(err));
     uint8_t secret[AD_TOKEN_BYTES];
-    if (RAND_priv_bytes(secret, sizeof secret) != 1)
+    if (ad_openssl.RAND_priv_bytes(secret, sizeof secret) != 1)
         return ad_fail(err, AD_UNAVAILABLE, "OpenSSL has no random bytes to make a token of");
     format_bytes(token->text, AD_TOKEN_PREFIX, secret, sizeof secret);
     return AD_OK;
@@ -30,14 +29,15 @@ ad_status ad_token_make(ad_token_text *token, ad_error *err)
 
 ad_status ad_token_digest(const char *token, size_t length, ad_token_hash *hash, ad_error *err)
 {
-    if (EVP_Digest(token, length, hash->bytes, NULL, EVP_sha256(), NULL) != 1)
+    AD_TRY(ad_openssl_load(err));
+    if (ad_openssl.EVP_Digest(token, length, hash->bytes, NULL, ad_openssl.EVP_sha256(), NULL) != 1)
         return ad_fail(err, AD_UNAVAILABLE, "OpenSSL could not compute a SHA-256 hash");
     return AD_OK;
 }
 
 bool ad_token_hashes_equal(const ad_token_hash *a, const ad_token_hash *b)
 {
-    return CRYPTO_memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+    return ad_openssl.CRYPTO_memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
 ad_token_hash_text ad_token_hash_format(const ad_token_hash *hash)
@@ -51,8 +51,8 @@ static bool parse_hash(const char *text, ad_token_hash *hash)
 {
     size_t length = 0;
     return strncmp(text, HASH_PREFIX, strlen(HASH_PREFIX)) == 0 &&
-           OPENSSL_hexstr2buf_ex(hash->bytes, sizeof hash->bytes, &length,
-                                 text + strlen(HASH_PREFIX), '\0') == 1 &&
+           ad_openssl.OPENSSL_hexstr2buf_ex(hash->bytes, sizeof hash->bytes, &length,
+                                            text + strlen(HASH_PREFIX), '\0') == 1 &&
            length == sizeof hash->bytes;
 }
 
@@ -76,6 +76,7 @@ static ad_status parse_fields(char *const *fields, ad_token_entry *entry, ad_err
     if (!ad_user_name_is_valid(fields[USER], strlen(fields[USER])))
         return ad_fail(err, AD_INVALID, "the user's name is not " AD_USER_NAME_RULE);
     snprintf(entry->user, sizeof entry->user, "%s", fields[USER]);
+    AD_TRY(ad_openssl_load(err));
     if (!parse_hash(fields[HASH], &entry->hash))
         return ad_fail(err, AD_INVALID, "the hash is not " HASH_PREFIX " and 64 hex digits");
     if (!parse_role(fields[ROLE], &entry->role))

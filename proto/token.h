@@ -36,7 +36,7 @@ AD_MUST_CHECK ad_status ad_token_make(ad_token_text *, ad_error *);
 AD_MUST_CHECK ad_status ad_token_digest(const char *token, size_t length, ad_token_hash *,
                                         ad_error *);
 
-/* In a time that does not depend on the bytes. */
+/* In a time that does not depend on the bytes. For hashes that were computed or parsed here. */
 bool ad_token_hashes_equal(const ad_token_hash *, const ad_token_hash *);
 
 ad_token_hash_text ad_token_hash_format(const ad_token_hash *);

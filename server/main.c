@@ -39,21 +39,47 @@ static ad_status open_backend(const ad_config *config, ad_backend **backend, ad_
     return AD_OK;
 }
 
-static ad_status open_listeners(const ad_addresses *addresses, ad_listeners *listeners,
-                                ad_error *err)
+/* NULL if nothing is missing. */
+static const char *missing_protection(const ad_config *config)
 {
+    if (config->tokens[0])
+        return config->tls_cert[0] ? NULL : "there is no TLS";
+    return config->tls_cert[0] ? "there are no tokens" : "there are neither tokens nor TLS";
+}
+
+static ad_status open_listeners(const ad_config *config, ad_listeners *listeners, ad_error *err)
+{
+    const ad_addresses *addresses = &config->listen;
+    const char *missing = missing_protection(config);
+    if (missing && config->insecure)
+        ad_log(AD_LOG_WARNING, "--insecure allows any address, although %s", missing);
+    else
+        listeners->unprotected = missing;
     for (int i = 0; i < addresses->count; i++)
         AD_TRY(ad_listeners_add(listeners, &addresses->each[i], err));
     return addresses->count == 0 ? ad_listeners_add_default(listeners, err) : AD_OK;
 }
 
-static ad_status serve(const ad_config *config, ad_backend *backend, ad_recorder *recorder,
-                       ad_error *err)
+static ad_status serve_clients(const ad_config *config, ad_engine *engine, ad_listeners *listeners,
+                               ad_tls *tls, ad_error *err)
+{
+    ad_net_options options = {.tls = tls->context ? tls : NULL,
+                              .poll_ns = config->poll_ns,
+                              .max_connections = config->max_connections,
+                              .hello_ms = config->hello_timeout_ms,
+                              .stall_ms = config->stall_timeout_ms,
+                              .peer_ms = config->peer_timeout_ms};
+    return ad_serve(engine, listeners, &options, err);
+}
+
+static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend,
+                       ad_recorder *recorder, ad_error *err)
 {
     ad_engine_options options = {
         .memory_limit =
             config->memory_limit ? (size_t)config->memory_limit : backend->default_memory_limit,
         .pinned_limit = config->pinned_limit,
+        .buffer_limit = config->buffer_limit,
         .max_descriptors = config->max_descriptors,
         .tokens = config->tokens[0] ? config->tokens : NULL,
         .max_names = config->max_names,
@@ -67,22 +93,23 @@ static ad_status serve(const ad_config *config, ad_backend *backend, ad_recorder
            options.memory_limit >> 20, options.workers, (long long)options.poll_ns / 1000);
 
     ad_listeners listeners = {0};
-    ad_status status = open_listeners(&config->listen, &listeners, err);
+    ad_status status = open_listeners(config, &listeners, err);
     if (status == AD_OK)
-        status = ad_serve(engine, &listeners, config->poll_ns, err);
+        status = serve_clients(config, engine, &listeners, tls, err);
     ad_listeners_close(&listeners);
     ad_engine_stop(engine);
     return status;
 }
 
-static ad_status serve_and_record(const ad_config *config, ad_backend *backend, ad_error *err)
+static ad_status serve_and_record(const ad_config *config, ad_tls *tls, ad_backend *backend,
+                                  ad_error *err)
 {
     int file;
     AD_TRY(ad_recorder_create_file(config->record, &file, err));
     ad_recorder *recorder = NULL;
     ad_status status = ad_recorder_start(file, config->record_limit, &recorder, err);
     if (status == AD_OK)
-        status = serve(config, backend, recorder, err);
+        status = serve(config, tls, backend, recorder, err);
     /* A start that failed must not leave a file in the way of the next. */
     bool unused = status != AD_OK && ad_recorder_is_empty(recorder);
     ad_recorder_stop(recorder);
@@ -91,14 +118,27 @@ static ad_status serve_and_record(const ad_config *config, ad_backend *backend, 
     return status;
 }
 
-static ad_status run(const ad_config *config, ad_error *err)
+static ad_status run_on_backend(const ad_config *config, ad_tls *tls, ad_error *err)
 {
     ad_backend *backend;
-    prepare_process();
     AD_TRY(open_backend(config, &backend, err));
-    ad_status status = config->record[0] ? serve_and_record(config, backend, err)
-                                         : serve(config, backend, NULL, err);
+    ad_status status = config->record[0] ? serve_and_record(config, tls, backend, err)
+                                         : serve(config, tls, backend, NULL, err);
     backend->runtime->close(backend);
+    return status;
+}
+
+/* The certificate comes first, so that a bad one is reported before the slow part of the start. */
+static ad_status run(const ad_config *config, ad_error *err)
+{
+    prepare_process();
+    ad_tls tls = {.certificate = config->tls_cert,
+                  .key = config->tls_key[0] ? config->tls_key : config->tls_cert,
+                  .client_ca = config->tls_client_ca[0] ? config->tls_client_ca : NULL};
+    if (config->tls_cert[0])
+        AD_TRY(ad_tls_load(&tls, err));
+    ad_status status = run_on_backend(config, &tls, err);
+    ad_tls_close(&tls);
     return status;
 }
 

@@ -21,6 +21,8 @@ arrayd_test_program(unit arrayd_kernels arrayd_npy)
 # These run the programs that lie beside them in bin/.
 arrayd_test_program(e2e arrayd::static arrayd_proto arrayd_npy deps::msgpack)
 target_sources(e2e_tests PRIVATE support/daemon.c support/process.c)
+target_sources(e2e_tests PRIVATE support/certificates.c)
+target_link_libraries(e2e_tests PRIVATE OpenSSL::SSL)
 foreach(program arrayd arrayctl arrayd_examples)
   if(TARGET ${program})
     add_dependencies(e2e_tests ${program})

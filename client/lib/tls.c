@@ -1,6 +1,6 @@
 #include "tls.h"
 
-#include "openssl.h"
+#include "proto/openssl.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -145,7 +145,9 @@ static arrayd_status set_up(ad_tls *tls, ad_tls_files files, const char *host, a
 
 arrayd_status ad_tls_new(ad_tls_files files, const char *host, ad_tls **tls, ad_failure *failure)
 {
-    AD_CHECK(ad_openssl_load(failure));
+    ad_error err;
+    if (ad_openssl_load(&err) != AD_OK)
+        return ad_failed(failure, ARRAYD_UNAVAILABLE, "%s", err.text);
     ad_tls *made = malloc(sizeof *made);
     if (!made)
         return ad_failed(failure, ARRAYD_OUT_OF_MEMORY, "cannot set up TLS");

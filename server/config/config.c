@@ -18,7 +18,7 @@ typedef ad_status parser(const setting *, const char *source, const char *text, 
 
 struct setting {
     const char *flag;
-    const char *value; /* what help calls it */
+    const char *value; /* what help calls it; NULL for a flag that takes none */
     parser *parse;
     size_t offset;
     int64_t least, most;
@@ -65,6 +65,26 @@ static ad_status parse_time(const setting *self, const char *source, const char 
     return refuse(source, text, "0, or a time of up to 1s such as 200us or 5ms", err);
 }
 
+static ad_status parse_timeout(const setting *self, const char *source, const char *text,
+                               void *field, ad_error *err)
+{
+    static const ad_unit units[] = {{"ms", 1}, {"s", 1e3}, {0}};
+    if (read_quantity(self, text, units, field))
+        return AD_OK;
+    char expected[80];
+    snprintf(expected, sizeof expected, "a time from %" PRId64 "ms to %" PRId64 "s, with its unit",
+             self->least, self->most / 1000);
+    return refuse(source, text, expected, err);
+}
+
+static ad_status parse_switch(const setting *self, const char *source, const char *text,
+                              void *field, ad_error *err)
+{
+    (void)self;
+    *(bool *)field = !text || strcmp(text, "1") == 0;
+    return *(bool *)field || strcmp(text, "0") == 0 ? AD_OK : refuse(source, text, "0 or 1", err);
+}
+
 static ad_status parse_backend(const setting *self, const char *source, const char *text,
                                void *field, ad_error *err)
 {
@@ -92,7 +112,8 @@ static ad_status parse_path(const setting *self, const char *source, const char 
 static size_t first_address_length(const char *text)
 {
     const char *comma = strchr(text, ',');
-    while (comma && strncmp(comma, ",unix:", 6) != 0 && strncmp(comma, ",tcp:", 5) != 0)
+    while (comma && strncmp(comma, ",unix:", 6) != 0 && strncmp(comma, ",tcp:", 5) != 0 &&
+           strncmp(comma, ",tls:", 5) != 0)
         comma = strchr(comma + 1, ',');
     return comma ? (size_t)(comma - text) : strlen(text);
 }
@@ -114,12 +135,31 @@ static ad_status parse_addresses(const setting *self, const char *source, const 
 }
 
 #define FIELD(name) offsetof(ad_config, name)
+#define HOUR_MS 3600000
 #define LARGEST_SIZE AD_LARGEST_SIZE
 
 static const setting settings[] = {
     {"listen", "ADDRESS", parse_addresses, FIELD(listen), 0, 0,
-     "unix:PATH, or tcp:HOST:PORT on loopback. Repeat it, or separate several by commas.",
+     "unix:PATH, or tcp:HOST:PORT. Repeat it, or separate several by commas.",
      "$XDG_RUNTIME_DIR/arrayd.sock, or else /tmp/arrayd-UID/arrayd.sock"},
+    {"tls-cert", "FILE", parse_path, FIELD(tls_cert), 0, 0,
+     "A PEM certificate chain, with which all TCP uses TLS. SIGHUP reads it again.", "none"},
+    {"tls-key", "FILE", parse_path, FIELD(tls_key), 0, 0, "Its PEM key, with no passphrase.",
+     "the one in the certificate's file"},
+    {"tls-client-ca", "FILE", parse_path, FIELD(tls_client_ca), 0, 0,
+     "TLS clients must show a certificate from one of these CAs.", "none"},
+    {"insecure", NULL, parse_switch, FIELD(insecure), 0, 0,
+     "Listen beyond loopback even without tokens and TLS.", "off"},
+    {"max-connections", "N", parse_count, FIELD(max_connections), 1, 1 << 20,
+     "How many clients are served at once.", "4096"},
+    {"buffer-limit", "SIZE", parse_size, FIELD(buffer_limit), 1 << 20, LARGEST_SIZE,
+     "Host memory for the requests and replies of all clients; past it, they wait.", "1GiB"},
+    {"hello-timeout", "TIME", parse_timeout, FIELD(hello_timeout_ms), 100, HOUR_MS,
+     "How long a new connection has for its TLS handshake and its token.", "5s"},
+    {"stall-timeout", "TIME", parse_timeout, FIELD(stall_timeout_ms), 100, HOUR_MS,
+     "How long a client may stall while others wait for the buffers that it holds.", "5s"},
+    {"peer-timeout", "TIME", parse_timeout, FIELD(peer_timeout_ms), 1000, HOUR_MS,
+     "How long a TCP peer may fail to answer before it counts as dead.", "60s"},
     {"backend", "auto|cuda|cpu", parse_backend, FIELD(backend), 0, 0,
      "Where arrays live and kernels run.", "auto, which is cuda if there is a usable GPU"},
     {"device", "N", parse_count, FIELD(device), 0, 1023, "Which GPU to use.", "0"},
@@ -174,6 +214,11 @@ static void set_defaults(ad_config *config)
     *config = (ad_config){
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
         .max_names = 200000,
+        .max_connections = 4096,
+        .buffer_limit = 1 << 30,
+        .hello_timeout_ms = 5000,
+        .stall_timeout_ms = 5000,
+        .peer_timeout_ms = 60000,
         .max_descriptors = 16,
         .record_limit = 1 << 30,
         .workers = ad_min(ad_max(cores / 4, 2), 8),
@@ -199,7 +244,8 @@ static ad_status read_flags(int argc, char *const *argv, ad_config *config, bool
                                                 {"version", no_argument, NULL, VERSION}};
     for (int i = 0; i < SETTING_COUNT; i++)
         options[2 + i] =
-            (struct option){settings[i].flag, required_argument, NULL, FIRST_SETTING + i};
+            (struct option){settings[i].flag, settings[i].value ? required_argument : no_argument,
+                            NULL, FIRST_SETTING + i};
 
     optind = 0;
     for (int at = 1, code; (code = getopt_long(argc, argv, "+:hV", options, NULL)) != -1;
@@ -221,6 +267,18 @@ static ad_status read_flags(int argc, char *const *argv, ad_config *config, bool
     return optind < argc ? ad_fail(err, AD_INVALID, "'%s' is not a flag", argv[optind]) : AD_OK;
 }
 
+/* A setting that asks for TLS must never be ignored in silence. */
+static ad_status check_tls(const ad_config *config, ad_error *err)
+{
+    const char *asks = config->tls_key[0]         ? "--tls-key"
+                       : config->tls_client_ca[0] ? "--tls-client-ca"
+                                                  : NULL;
+    for (int i = 0; i < config->listen.count && !asks; i++)
+        asks = config->listen.each[i].is_tls ? "a tls: address" : NULL;
+    return asks && !config->tls_cert[0] ? ad_fail(err, AD_INVALID, "%s needs --tls-cert", asks)
+                                        : AD_OK;
+}
+
 ad_status ad_config_load(int argc, char *const *argv, ad_config *config, ad_error *err)
 {
     bool given[SETTING_COUNT] = {0};
@@ -232,7 +290,7 @@ ad_status ad_config_load(int argc, char *const *argv, ad_config *config, ad_erro
         if (!given[i] && text && text[0])
             AD_TRY(apply(&settings[i], variable.text, text, config, err));
     }
-    return AD_OK;
+    return config->help || config->version ? AD_OK : check_tls(config, err);
 }
 
 void ad_config_print_help(FILE *out)
@@ -241,7 +299,7 @@ void ad_config_print_help(FILE *out)
                  "Keeps arrays on a GPU, and serves operations on them over a socket.\n"
                  "A flag overrides the environment variable beside it.\n\n");
     for (const setting *self = settings; self < settings + SETTING_COUNT; self++) {
-        int width = fprintf(out, "  --%s %s", self->flag, self->value);
+        int width = fprintf(out, "  --%s %s", self->flag, self->value ? self->value : "");
         fprintf(out, "%*s%s\n      %s\n      Default: %s\n", 32 - width, "", variable_of(self).text,
                 self->help, self->fallback);
     }

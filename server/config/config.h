@@ -18,6 +18,10 @@ typedef struct {
 typedef struct {
     bool help, version;
     ad_addresses listen;
+    char tls_cert[PATH_MAX], tls_key[PATH_MAX], tls_client_ca[PATH_MAX]; /* empty for none */
+    bool insecure;
+    int64_t max_connections, buffer_limit;
+    int64_t hello_timeout_ms, stall_timeout_ms, peer_timeout_ms;
     ad_backend_choice backend;
     int64_t device;
     int64_t memory_limit;  /* 0 for the back end's default */

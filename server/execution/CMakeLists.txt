@@ -1,6 +1,7 @@
 arrayd_layer(execution
   SOURCES
     admission.c
+    backlog.c
     batch.c
     buffer.c
     call.c
@@ -28,6 +29,7 @@ arrayd_layer(execution
     parse_value.c
     regions.c
     request.c
+    room.c
     session.c
     writer.c
   DEPENDS arrayd_access arrayd_record arrayd_store deps::msgpack)

@@ -1,5 +1,7 @@
 #include "execution/batch.h"
 
+#include "execution/room.h"
+
 #include <stdlib.h>
 
 enum {
@@ -8,6 +10,8 @@ enum {
     MAPPED_BYTES = AD_BATCH_REQUESTS * SMALL_RESULT,
     MAPPED_ALIGNMENT = 64,
     LONG_COPY = 1 << 20,
+    LONGEST_ITEM = 9,      /* bytes, in a list */
+    REPLY_SLACK = 8 << 10, /* for what surrounds the items */
     KEPT_REPLY_BUFFER = 64 << 10,
     FULL_WIRE_BYTES = 1 << 20,
     FULL_ARGUMENT_BYTES = 4 << 20,
@@ -58,7 +62,8 @@ void ad_batch_close(ad_batch *batch)
 bool ad_batch_is_full(const ad_batch *batch)
 {
     size_t mebibytes = batch->backend->host_memory ? FULL_HOST_MEBIBYTES : FULL_DEVICE_MEBIBYTES;
-    return batch->requests == AD_BATCH_REQUESTS || batch->late_failure.code != AD_OK ||
+    return batch->requests == AD_BATCH_REQUESTS || batch->lacks_room ||
+           batch->late_failure.code != AD_OK ||
            batch->message_bytes + batch->replies.start >= FULL_WIRE_BYTES ||
            batch->host_bytes >= FULL_ARGUMENT_BYTES || batch->array_bytes >> 20 >= mebibytes;
 }
@@ -208,8 +213,23 @@ static ad_status write_items(ad_batch *batch, const ad_array *array)
     return status;
 }
 
+static ad_status claim_room(ad_batch *batch, const ad_array *array, ad_encoding encoding)
+{
+    size_t least = encoding == AD_AS_LIST ? (size_t)array->length : ad_array_bytes(array);
+    if (!batch->ask_room || least > AD_MAX_MESSAGE) /* which is refused without any memory */
+        return AD_OK;
+    size_t size =
+        (batch->replies.buffer ? batch->replies.buffer->length : 0) + REPLY_SLACK +
+        ad_min((int64_t)least * (encoding == AD_AS_LIST ? LONGEST_ITEM : 1), AD_MAX_MESSAGE);
+    if (size <= AD_FREE_ROOM || batch->ask_room(batch->asker, ad_buffer_capacity_for(size)))
+        return AD_OK;
+    batch->lacks_room = true;
+    return ad_fail(batch->error, AD_LIMIT, "there is no room for the reply yet");
+}
+
 ad_status ad_batch_write_array(ad_batch *batch, const ad_array *array, ad_encoding encoding)
 {
+    AD_TRY(claim_room(batch, array, encoding));
     ad_write_description(&batch->replies, array->dtype, &array->shape, 1);
     ad_write_string(&batch->replies, "data");
     return encoding == AD_AS_LIST ? write_items(batch, array) : write_bytes(batch, array);
@@ -254,6 +274,7 @@ void ad_batch_reset(ad_batch *batch)
     ad_batch_make_final(batch);
     msgpack_zone_clear(&batch->zone);
     batch->requests = 0;
+    batch->lacks_room = false;
     batch->message_bytes = batch->host_bytes = batch->array_bytes = batch->mapped_used = 0;
     batch->patches = NULL;
     batch->late_failure.code = AD_OK;

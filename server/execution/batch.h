@@ -21,6 +21,12 @@ typedef struct {
     msgpack_zone zone; /* host memory that lasts until the batch is finished */
 
     ad_account *account; /* who pays for scratch */
+    /* Says whether the replies may take that much memory; NULL if they always may. If not, the
+     * request under way fails with `lacks_room` set, and is to be run again later. */
+    bool (*ask_room)(void *asker, size_t size);
+    void *asker;
+    bool lacks_room;
+
     int requests;
     size_t message_bytes, host_bytes, array_bytes;
 

@@ -16,12 +16,12 @@ static struct {
     bool used;
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static size_t large_size(size_t capacity)
+size_t ad_buffer_capacity_for(size_t bytes)
 {
     size_t size = LARGE;
-    while (size + HEADROOM < capacity)
+    while (size + HEADROOM < bytes)
         size *= 2;
-    return size + HEADROOM;
+    return bytes < LARGE ? bytes : size + HEADROOM;
 }
 
 static ad_buffer *reuse(size_t capacity)
@@ -45,7 +45,7 @@ bool ad_buffer_reserve(ad_buffer **buffer, size_t capacity)
     if (old && old->capacity >= capacity)
         return true;
     ad_buffer header = old ? *old : (ad_buffer){0};
-    header.capacity = capacity < LARGE ? capacity : large_size(capacity);
+    header.capacity = ad_buffer_capacity_for(capacity);
 
     /* realloc moves a large buffer by remapping it, which beats a copy into a kept one. */
     ad_buffer *grown = capacity >= LARGE && header.length < LARGE ? reuse(header.capacity) : NULL;

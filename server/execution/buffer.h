@@ -3,12 +3,17 @@
 
 #include "proto/base.h"
 
+enum { AD_READ_BYTES = 64 << 10 }; /* of input at once, apart from the rest of a large payload */
+
 typedef struct ad_buffer {
     struct ad_buffer *next;
     size_t consumed; /* run, or sent, so far */
     size_t length, capacity;
     uint8_t bytes[];
 } ad_buffer;
+
+/* What a buffer with room for that many bytes really has. */
+size_t ad_buffer_capacity_for(size_t bytes);
 
 /* Makes room for `capacity` bytes in all, in a new buffer if there is none. False, with the buffer
  * as it was, if the host has no memory. */

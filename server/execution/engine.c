@@ -236,6 +236,8 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
         .options = *options,
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
+    ad_room_init(&engine->request_room, options->buffer_limit / 2);
+    ad_room_init(&engine->reply_room, options->buffer_limit / 2);
     ad_store_init(&engine->service.store, options->memory_limit);
     if (options->max_names)
         engine->service.store.max_names = options->max_names;

@@ -13,6 +13,7 @@ typedef struct ad_session ad_session;
 typedef struct {
     size_t memory_limit;    /* less than INT64_MAX / 2 */
     size_t pinned_limit;    /* bytes of attached regions */
+    size_t buffer_limit;    /* host memory for the messages of all sessions; 0 for any amount */
     size_t max_descriptors; /* waiting for an attach, on each connection */
     const char *tokens;     /* the file of users, or NULL; it must last as long as the engine */
     size_t max_names;       /* 0 for any number */
@@ -67,6 +68,20 @@ void ad_session_receive_descriptor(ad_session *, int descriptor);
 
 /* While it is throttled, a session runs no requests. From any thread. */
 void ad_session_throttle(ad_session *, bool throttled);
+
+/* Says how much memory the peer holds in replies that it kept. From any thread. */
+void ad_session_note_unsent(ad_session *, size_t bytes);
+
+/* The memory that a session holds while others wait for some. */
+typedef struct {
+    size_t in_all, half_received;
+} ad_contested;
+
+ad_contested ad_session_contested(ad_session *);
+
+/* As ad_session_finish, but that failure follows the last reply. It gets the id of the message
+ * under way, or else of the one that starts at `next`, which may be empty. */
+void ad_session_refuse(ad_session *, const uint8_t *next, size_t length, const ad_error *why);
 
 /* There is no more input: the session ends when its complete requests have run. */
 void ad_session_finish(ad_session *);

@@ -53,14 +53,30 @@ const ad_op_spec *ad_peek_lone_op(const ad_buffer *buffer)
     return ad_op_find((const char *)buffer->bytes + at + 1, buffer->bytes[at] - FIXSTR);
 }
 
-uint8_t *ad_intake_space(const ad_intake *intake, size_t *size)
+static bool reads_in_place(const ad_intake *intake)
 {
-    ad_buffer *partial = intake->partial;
+    size_t awaited = ad_intake_awaited(intake);
+    return intake->partial && awaited > 0 &&
+           (awaited > TAIL || intake->partial->capacity >= intake->frame.scanned + TAIL);
+}
+
+size_t ad_intake_needs(const ad_intake *intake)
+{
+    const ad_buffer *partial = intake->partial;
+    if (!partial)
+        return AD_READ_BYTES;
+    size_t end =
+        reads_in_place(intake) ? intake->frame.scanned + TAIL : partial->length + AD_READ_BYTES;
+    return end <= partial->capacity ? partial->capacity : ad_buffer_capacity_for(end);
+}
+
+uint8_t *ad_intake_space(ad_intake *intake, size_t *size)
+{
     size_t end = intake->frame.scanned + TAIL;
-    if (!partial || partial->length >= intake->frame.scanned || partial->capacity < end)
+    if (!reads_in_place(intake) || !ad_buffer_reserve(&intake->partial, end))
         return NULL;
-    *size = end - partial->length;
-    return partial->bytes + partial->length;
+    *size = end - intake->partial->length;
+    return intake->partial->bytes + intake->partial->length;
 }
 
 /* Steps *end over each complete message. */
@@ -90,16 +106,6 @@ static bool extend_partial(ad_intake *intake, const uint8_t *bytes, size_t lengt
     return true;
 }
 
-/* Keeps the start of a message, in a buffer that has room for the payload that it announces. */
-static bool keep_partial(ad_intake *intake, const uint8_t *bytes, size_t length)
-{
-    size_t announced = intake->frame.scanned;
-    if (announced > length + TAIL && !ad_buffer_reserve(&intake->partial, announced + TAIL))
-        return false;
-    return (intake->partial && intake->partial->length > 0) ||
-           ad_buffer_append(&intake->partial, bytes, length);
-}
-
 ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, ad_buffer **whole,
                         uint64_t *bad_id, ad_error *err)
 {
@@ -124,8 +130,9 @@ ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, 
 
     if (status != AD_OK)
         peek_id(bytes + end, length - end, bad_id);
-    else if (end < length && !keep_partial(intake, bytes + end, length - end))
-        return ad_fail_host_memory(err, intake->frame.scanned);
+    else if (end < length && !intake->partial &&
+             !ad_buffer_append(&intake->partial, bytes + end, length - end))
+        return ad_fail_host_memory(err, length - end);
     return status;
 }
 
@@ -135,12 +142,17 @@ size_t ad_intake_awaited(const ad_intake *intake)
     return intake->frame.scanned > received ? intake->frame.scanned - received : 0;
 }
 
-uint64_t ad_intake_awaited_id(const ad_intake *intake)
+uint64_t ad_peek_id(const uint8_t *bytes, size_t length)
 {
     uint64_t id = 0;
-    if (intake->partial)
-        peek_id(intake->partial->bytes, intake->partial->length, &id);
+    if (length > 0)
+        peek_id(bytes, length, &id);
     return id;
+}
+
+uint64_t ad_intake_awaited_id(const ad_intake *intake)
+{
+    return intake->partial ? ad_peek_id(intake->partial->bytes, intake->partial->length) : 0;
 }
 
 void ad_intake_clear(ad_intake *intake)

@@ -11,8 +11,12 @@ typedef struct {
     ad_frame frame;
 } ad_intake;
 
-/* Where the rest of a large message can be received without a copy; NULL if none is under way. */
-uint8_t *ad_intake_space(const ad_intake *, size_t *size);
+/* The memory that it will hold once it has taken the next read. */
+size_t ad_intake_needs(const ad_intake *);
+
+/* Where the rest of a large message can be received without a copy; NULL if none is under way.
+ * Only now does it allocate for what the message has announced. */
+uint8_t *ad_intake_space(ad_intake *, size_t *size);
 
 /* `bytes` may be that space. *whole gets the messages that are now complete, or NULL, even on
  * failure. A failure ends the stream, and gives the bad message's id, or 0. */
@@ -22,6 +26,9 @@ AD_MUST_CHECK ad_status ad_intake_add(ad_intake *, const uint8_t *bytes, size_t 
 /* Of the message under way: how many more bytes it has announced, and its id or 0. */
 size_t ad_intake_awaited(const ad_intake *);
 uint64_t ad_intake_awaited_id(const ad_intake *);
+
+/* The id of the request that starts with these bytes, or 0. */
+uint64_t ad_peek_id(const uint8_t *bytes, size_t length);
 
 void ad_intake_clear(ad_intake *);
 

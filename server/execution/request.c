@@ -218,7 +218,7 @@ static ad_status unpack(ad_batch *batch, ad_client *client, ad_buffer *buffer, m
     batch->message_bytes += buffer->consumed - start;
     if (!open_envelope(&object, received))
         return ad_fail_not_rpc(batch->error);
-    if (client->service->recorder && ad_client_is_authenticated(client)) {
+    if (client->service->recorder && !client->put_off && ad_client_is_authenticated(client)) {
         ad_record_request(client->service->recorder, &client->recorded_as, &object,
                           buffer->bytes + start, buffer->consumed - start);
     }
@@ -229,13 +229,20 @@ bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
 {
     batch->requests++;
     batch->account = client->scope.user.account;
-    atomic_fetch_add_explicit(&client->service->requests, 1, memory_order_relaxed);
+    if (!client->put_off)
+        atomic_fetch_add_explicit(&client->service->requests, 1, memory_order_relaxed);
 
+    size_t start = buffer->consumed;
     message received = {0};
     ad_status status = unpack(batch, client, buffer, &received);
     bool understood = status == AD_OK;
     if (understood)
         status = execute(batch, client, &received);
+    client->put_off = batch->lacks_room;
+    if (client->put_off) {
+        buffer->consumed = start; /* it failed, and so has changed nothing */
+        return true;
+    }
     client->last_failed = status != AD_OK;
 
     bool replies = received.wants_reply || !understood;

@@ -25,6 +25,7 @@ typedef struct {
     ad_scope scope;
     ad_regions regions;
     bool last_failed;
+    bool put_off;   /* its next request has run before, and found no room for the reply */
     bool dismissed; /* its token is gone, or it has tried too many */
     int failed_hellos;
     uint64_t recorded_as;

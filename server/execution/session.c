@@ -20,6 +20,10 @@ ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
 
 void ad_session_free(ad_session *session)
 {
+    pthread_mutex_lock(&session->engine->lock);
+    ad_backlog_clear(session);
+    ad_backlog_wake(session->engine);
+    pthread_mutex_unlock(&session->engine->lock);
     ad_intake_clear(&session->intake);
     ad_queue_clear(&session->inbox);
     ad_regions_close_descriptors(&session->client.regions);
@@ -53,10 +57,11 @@ void ad_session_receive_descriptor(ad_session *session, int descriptor)
 }
 
 /* Queued requests may be the attaches that make room for more descriptors. */
-static bool is_congested(const ad_session *session)
+static bool is_congested(ad_session *session)
 {
     return ad_queue_is_full(&session->inbox) ||
-           (session->inbox.count > 0 && ad_regions_queue_is_full(&session->client.regions));
+           (session->inbox.count > 0 && ad_regions_queue_is_full(&session->client.regions)) ||
+           !ad_backlog_may_read(session);
 }
 
 /* Only this thread gives a session work, so one that is idle stays so without the lock. */
@@ -89,7 +94,9 @@ static bool enqueue(ad_session *session, ad_buffer *messages, bool is_broken)
     if (messages)
         ad_queue_push(&session->inbox, messages);
     session->finishing = is_broken;
+    ad_backlog_note_input(session, messages);
     bool paused = session->input_paused = !session->finishing && is_congested(session);
+    ad_backlog_wake(session->engine);
     ad_engine_schedule_and_unlock(session);
     return !paused;
 }
@@ -104,7 +111,7 @@ static bool receive(ad_session *session, const uint8_t *bytes, size_t length)
 {
     ad_buffer *messages;
     bool is_sound = take_in(session, bytes, length, &messages);
-    if (is_sound && messages && answer_at_once(session, messages))
+    if (is_sound && messages && !session->intake.partial && answer_at_once(session, messages))
         return true;
     return enqueue(session, messages, !is_sound);
 }
@@ -184,11 +191,23 @@ static void close_input(ad_session *session, bool abandoned)
     session->finishing = true;
     if (abandoned)
         session->abandoned = true;
+    ad_backlog_close(session, abandoned);
+    ad_backlog_wake(session->engine);
     ad_engine_schedule_and_unlock(session);
 }
 
 void ad_session_finish(ad_session *session)
 {
+    close_input(session, false);
+}
+
+void ad_session_refuse(ad_session *session, const uint8_t *next, size_t length, const ad_error *why)
+{
+    if (session->finishing)
+        return;
+    session->farewell_id =
+        session->intake.partial ? ad_intake_awaited_id(&session->intake) : ad_peek_id(next, length);
+    session->farewell = *why;
     close_input(session, false);
 }
 
@@ -203,13 +222,17 @@ bool ad_session_has_work(const ad_session *session)
 {
     if (session->abandoned)
         return true;
-    return session->inbox.count > 0 ? !session->throttled : session->finishing;
+    if (session->inbox.count == 0)
+        return session->finishing;
+    return !session->throttled && !session->backlog.awaits_replies;
 }
 
 /* Runs from the first `count` buffers, beyond which the queue may be changing. */
 static bool run_batch(ad_session *session, ad_batch *batch, ad_buffer *buffer, size_t count)
 {
     bool goes_on = true;
+    batch->ask_room = ad_backlog_ask_for_reply;
+    batch->asker = session;
     while (goes_on && !ad_batch_is_full(batch) && !session->abandoned) {
         goes_on = ad_request_run(batch, &session->client, buffer);
         if (buffer->consumed < buffer->length)
@@ -249,6 +272,8 @@ static void drop_consumed(ad_session *session)
     ad_queue consumed = {0};
     while (session->inbox.first && session->inbox.first->consumed == session->inbox.first->length)
         ad_queue_push(&consumed, ad_queue_pop(&session->inbox));
+    ad_backlog_note_batch(session);
+    ad_backlog_wake(session->engine);
     bool resumes = session->input_paused && !is_congested(session);
     if (!resumes && consumed.capacity < 4096) {
         ad_queue_clear(&consumed);

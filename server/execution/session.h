@@ -1,6 +1,7 @@
 /* What sessions and the workers that serve them know of each other. */
 #pragma once
 
+#include "execution/backlog.h"
 #include "execution/engine.h"
 #include "execution/intake.h"
 #include "execution/lanes.h"
@@ -20,6 +21,7 @@ struct ad_engine {
 
     pthread_mutex_t lock; /* for what follows, and for every session's schedule */
     ad_lanes ready;
+    ad_room request_room, reply_room;
     ad_worker *workers;
     ad_worker *idle; /* a stack, so that work goes to the one that is still polling */
     int started, running, stalled;
@@ -35,6 +37,7 @@ struct ad_session {
 
     /* The schedule. A session that has ended stays `scheduled`, so that it never runs again. */
     ad_queue inbox;
+    ad_backlog backlog;
     ad_place place;
     bool scheduled;
     bool throttled, input_paused, finishing;

@@ -1,2 +1,5 @@
 arrayd_dependency(uv MODULES libuv ARCHIVES libuv_a libuv)
-arrayd_layer(net SOURCES connection.c listener.c server.c DEPENDS arrayd_execution arrayd_log deps::uv)
+arrayd_layer(net
+  SOURCES admission.c connection.c handshake.c listener.c output.c patrol.c server.c tls.c
+          transport.c
+  DEPENDS arrayd_execution arrayd_log deps::uv OpenSSL::SSL)

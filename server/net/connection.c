@@ -1,16 +1,10 @@
-#include "net/connection.h"
+/* A connection's life on the loop: what is watched, what is read, and how it ends. */
+#include "net/state.h"
 
-#include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
-    SOCKET_BUFFER = 4 << 20, /* the system may grant less */
-    TURN_BYTES = 1 << 20,    /* the most that one connection moves before the next has its turn */
-    DIRECT_BYTES = 256 << 10,
-    MAX_RIGHTS = 253, /* the most descriptors that Linux sends at once */
     SWEEP_READS = 256,
 
     DRAIN_MS = 1000,          /* for the client to see the end before a close can reset it */
@@ -18,32 +12,9 @@ enum {
     STOPPING_STALL_MS = 3000, /* for a client to take more of its replies, likewise */
 };
 
-struct ad_connection {
-    ad_connections *all;
-    ad_connection *next, **link;
-    ad_session *session;
-    int socket;
-    bool is_tcp;
-    uv_poll_t watcher;
-    uv_timer_t deadline;
-    int watched, open_handles;
-    bool paused, at_eof, draining;
+/* From any thread */
 
-    /* Under all->lock. */
-    ad_connection *next_calling;
-    bool is_calling, resume_called, end_called;
-    bool ended; /* the loop's copy of end_called */
-
-    pthread_mutex_t output_lock; /* for what follows, and for writing to the socket */
-    ad_queue outbox;
-    bool throttled, broken;
-};
-
-static void update(ad_connection *connection);
-
-/* Output, from any thread */
-
-static void call_loop(ad_connection *connection, bool *reason)
+void ad_connection_call_loop(ad_connection *connection, bool *reason)
 {
     ad_connections *all = connection->all;
     pthread_mutex_lock(&all->lock);
@@ -58,84 +29,17 @@ static void call_loop(ad_connection *connection, bool *reason)
     pthread_mutex_unlock(&all->lock);
 }
 
-/* Under the output lock. Returns how many bytes the socket took. */
-static size_t write_some(ad_connection *connection, ad_buffer *buffer)
-{
-    size_t wanted = ad_min((int64_t)(buffer->length - buffer->consumed), TURN_BYTES);
-    ssize_t sent = send(connection->socket, buffer->bytes + buffer->consumed, wanted, MSG_NOSIGNAL);
-    if (sent < 0) {
-        connection->broken |= errno != EAGAIN && errno != EINTR;
-        return 0;
-    }
-    buffer->consumed += sent;
-    return sent;
-}
-
-/* Under the output lock. A client that does not read has no more of its requests run. */
-static void apply_back_pressure(ad_connection *connection)
-{
-    if (connection->throttled != ad_queue_is_full(&connection->outbox)) {
-        connection->throttled = !connection->throttled;
-        ad_session_throttle(connection->session, connection->throttled);
-    }
-}
-
-/* Long replies are left to the loop, so that the worker can be downloading the next. */
-static void send_replies(void *context, ad_buffer **replies)
-{
-    ad_connection *connection = context;
-    ad_buffer *buffer = *replies;
-    pthread_mutex_lock(&connection->output_lock);
-    bool was_idle = !connection->outbox.first && !connection->broken;
-    if (was_idle && buffer->length <= DIRECT_BYTES)
-        write_some(connection, buffer);
-    bool complete = buffer->consumed == buffer->length;
-    if (complete || connection->broken) {
-        buffer->consumed = 0;
-    } else {
-        ad_queue_push(&connection->outbox, buffer);
-        *replies = NULL;
-        apply_back_pressure(connection);
-    }
-    pthread_mutex_unlock(&connection->output_lock);
-    if (was_idle && !complete)
-        call_loop(connection, NULL);
-}
-
 static void resume_input(void *context)
 {
-    call_loop(context, &((ad_connection *)context)->resume_called);
+    ad_connection_call_loop(context, &((ad_connection *)context)->resume_called);
 }
 
 static void session_ended(void *context)
 {
-    call_loop(context, &((ad_connection *)context)->end_called);
+    ad_connection_call_loop(context, &((ad_connection *)context)->end_called);
 }
 
 /* The rest runs on the loop. */
-
-static void flush(ad_connection *connection)
-{
-    size_t sent = 0;
-    pthread_mutex_lock(&connection->output_lock);
-    for (ad_buffer *buffer; sent < TURN_BYTES && (buffer = connection->outbox.first);) {
-        sent += write_some(connection, buffer);
-        if (buffer->consumed < buffer->length)
-            break;
-        ad_buffer_recycle(ad_queue_pop(&connection->outbox));
-    }
-    apply_back_pressure(connection);
-    pthread_mutex_unlock(&connection->output_lock);
-    if (sent > 0)
-        uv_timer_stop(&connection->deadline);
-}
-
-static void break_off(ad_connection *connection)
-{
-    pthread_mutex_lock(&connection->output_lock);
-    connection->broken = true;
-    pthread_mutex_unlock(&connection->output_lock);
-}
 
 /* A client tends to send again as soon as it is answered, so the time counts from then. */
 static void keep_polling(uv_idle_t *poller)
@@ -144,21 +48,8 @@ static void keep_polling(uv_idle_t *poller)
     uint64_t now = uv_hrtime();
     if (now - all->last_input_ns < AD_LONGEST_SPIN_NS && ad_engine_occupies_device(all->engine))
         all->last_work_ns = now;
-    if (now - all->last_work_ns >= all->poll_ns)
+    if (now - all->last_work_ns >= (uint64_t)all->options.poll_ns)
         uv_idle_stop(poller);
-}
-
-static void take_descriptors(ad_connection *connection, struct msghdr *message)
-{
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
-        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
-            continue;
-        for (size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
-            int descriptor;
-            memcpy(&descriptor, CMSG_DATA(part) + at, sizeof descriptor);
-            ad_session_receive_descriptor(connection->session, descriptor);
-        }
-    }
 }
 
 static void end_input(ad_connection *connection)
@@ -167,31 +58,55 @@ static void end_input(ad_connection *connection)
     ad_session_finish(connection->session);
 }
 
-/* False if there was nothing to read. */
-static bool read_some(ad_connection *connection)
+static struct iovec place_to_read(const ad_connection *connection)
 {
-    ad_connections *all = connection->all;
     size_t size = 0;
     uint8_t *space = ad_session_space(connection->session, &size);
-    struct iovec into = space ? (struct iovec){space, ad_min((int64_t)size, TURN_BYTES)}
-                              : (struct iovec){all->read_buffer, sizeof all->read_buffer};
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(MAX_RIGHTS * sizeof(int))];
-    struct msghdr message = {
-        .msg_iov = &into, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights};
-    ssize_t length = recvmsg(connection->socket, &message, MSG_CMSG_CLOEXEC);
-    if (length <= 0) {
-        if (length == 0 || (errno != EAGAIN && errno != EINTR))
-            end_input(connection);
-        return false;
-    }
+    if (!space)
+        return (struct iovec){connection->all->read_buffer, AD_READ_BYTES};
+    if (connection->transport.needs_tls && size < AD_TLS_RECORD)
+        return (struct iovec){connection->all->read_buffer, AD_TLS_RECORD};
+    return (struct iovec){space, ad_min((int64_t)size, AD_TURN_BYTES)};
+}
 
-    take_descriptors(connection, &message);
-    connection->paused = !ad_session_receive(connection->session, into.iov_base, length);
-    if (all->poll_ns > 0) {
+static ad_input read_into(ad_connection *connection, struct iovec into)
+{
+    bool shares_state = connection->transport.needs_tls;
+    if (shares_state)
+        pthread_mutex_lock(&connection->output_lock);
+    ad_input input = ad_transport_read(&connection->transport, into, connection->session);
+    if (shares_state)
+        pthread_mutex_unlock(&connection->output_lock);
+    return input;
+}
+
+static void deliver(ad_connection *connection, const uint8_t *bytes, size_t length)
+{
+    ad_connections *all = connection->all;
+    if (!connection->admitted)
+        ad_admission_screen(connection, bytes, length);
+    connection->received += length;
+    connection->paused = !ad_session_receive(connection->session, bytes, length);
+    if (!connection->admitted)
+        ad_admission_try(connection);
+    if (all->options.poll_ns > 0) {
         all->last_input_ns = all->last_work_ns = uv_hrtime();
         uv_idle_start(&all->poller, keep_polling);
     }
-    return true;
+}
+
+/* False if there was nothing to read. */
+static bool read_some(ad_connection *connection)
+{
+    struct iovec into = place_to_read(connection);
+    ad_input input = read_into(connection, into);
+    if (input.length > 0)
+        deliver(connection, into.iov_base, input.length);
+    if (input.timed_out)
+        ad_output_break(connection);
+    if (input.is_last)
+        end_input(connection);
+    return input.length > 0;
 }
 
 static void on_ready(uv_poll_t *watcher, int status, int events)
@@ -203,19 +118,24 @@ static void on_ready(uv_poll_t *watcher, int status, int events)
         events = connection->watched;
         connection->watched = 0;
     }
-    if (events & UV_WRITABLE)
-        flush(connection);
+    if (connection->in_handshake) {
+        ad_handshake_continue(connection);
+        ad_connection_update(connection);
+        return;
+    }
+    if (events & UV_WRITABLE && ad_output_flush(connection))
+        uv_timer_stop(&connection->deadline);
     if (events & UV_READABLE)
         read_some(connection);
     /* Mostly nothing has changed, and a worker may be holding the output lock to reply. */
     if (connection->watched != UV_READABLE || connection->paused || connection->at_eof)
-        update(connection);
+        ad_connection_update(connection);
 }
 
 static void on_deadline(uv_timer_t *deadline)
 {
-    break_off(deadline->data);
-    update(deadline->data);
+    ad_output_break(deadline->data);
+    ad_connection_update(deadline->data);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -223,7 +143,8 @@ static void on_closed(uv_handle_t *handle)
     ad_connection *connection = handle->data;
     if (--connection->open_handles > 0)
         return;
-    close(connection->socket);
+    ad_transport_close(&connection->transport);
+    ad_queue_clear(&connection->outbox);
     if (connection->session)
         ad_session_free(connection->session);
     free(connection);
@@ -232,6 +153,8 @@ static void on_closed(uv_handle_t *handle)
 /* The doorbell keeps the loop alive only while a session might ring it. */
 static void close_connection(ad_connection *connection)
 {
+    connection->closed = true;
+    ad_admission_end(connection);
     *connection->link = connection->next;
     if (connection->next)
         connection->next->link = connection->link;
@@ -239,14 +162,16 @@ static void close_connection(ad_connection *connection)
         uv_unref((uv_handle_t *)&connection->all->doorbell);
     uv_close((uv_handle_t *)&connection->watcher, on_closed);
     uv_close((uv_handle_t *)&connection->deadline, on_closed);
+    uv_close((uv_handle_t *)&connection->probation, on_closed);
 }
 
 /* Closing a socket with unread input resets it, and the client may then lose its last replies. */
 static void start_draining(ad_connection *connection)
 {
     connection->draining = true;
-    shutdown(connection->socket, SHUT_WR);
-    int stopping_ms = connection->is_tcp ? STOPPING_DRAIN_MS : 0;
+    connection->in_handshake = false;
+    shutdown(connection->transport.socket, SHUT_WR);
+    int stopping_ms = connection->transport.is_tcp ? STOPPING_DRAIN_MS : 0;
     uv_timer_start(&connection->deadline, on_deadline,
                    connection->all->stopping ? stopping_ms : DRAIN_MS, 0);
 }
@@ -258,22 +183,30 @@ static void watch(ad_connection *connection, int events)
     connection->watched = events;
 }
 
-/* Brings what the loop watches into line with the connection's state. */
-static void update(ad_connection *connection)
+static int events_wanted(const ad_connection *connection, bool has_output)
 {
-    pthread_mutex_lock(&connection->output_lock);
-    bool broken = connection->broken;
-    if (broken)
-        ad_queue_clear(&connection->outbox);
-    bool has_output = connection->outbox.first;
-    pthread_mutex_unlock(&connection->output_lock);
+    if (connection->in_handshake && !connection->at_eof)
+        return connection->handshake_need == AD_HANDSHAKE_WRITES ? UV_WRITABLE : UV_READABLE;
+    bool reads = !connection->at_eof && !connection->paused;
+    return (reads ? UV_READABLE : 0) | (has_output ? UV_WRITABLE : 0);
+}
 
-    if (broken) {
+void ad_connection_update(ad_connection *connection)
+{
+    if (connection->closed)
+        return;
+    if (connection->in_step) {
+        watch(connection, 0);
+        return;
+    }
+    ad_output_state output = ad_output_settle(connection);
+    bool has_output = output == AD_OUTPUT_WAITING;
+    if (output == AD_OUTPUT_BROKEN) {
         connection->at_eof = true;
         ad_session_abandon(connection->session);
     }
-    if (connection->ended && !has_output) {
-        if (connection->at_eof) {
+    if (connection->ended && (!has_output || connection->evicted)) {
+        if (connection->at_eof || connection->evicted) {
             close_connection(connection);
             return;
         }
@@ -283,9 +216,9 @@ static void update(ad_connection *connection)
     if (has_output && connection->all->stopping &&
         !uv_is_active((uv_handle_t *)&connection->deadline))
         uv_timer_start(&connection->deadline, on_deadline, STOPPING_STALL_MS, 0);
-
-    bool reads = !connection->at_eof && !connection->paused;
-    watch(connection, (reads ? UV_READABLE : 0) | (has_output ? UV_WRITABLE : 0));
+    if (has_output || connection->paused)
+        ad_patrol_look_for_stalls(connection->all);
+    watch(connection, events_wanted(connection, has_output));
 }
 
 static ad_connection *next_calling(ad_connections *all)
@@ -308,43 +241,36 @@ static void on_doorbell(uv_async_t *doorbell)
     for (ad_connection *connection; (connection = next_calling(doorbell->data));) {
         if (connection->ended)
             ad_session_finish(connection->session); /* it discards whatever else is read */
-        update(connection);
+        ad_connection_update(connection);
     }
 }
 
-int ad_connections_init(ad_connections *all, ad_engine *engine, int64_t poll_ns)
+int ad_connections_init(ad_connections *all, ad_engine *engine, const ad_net_options *options)
 {
     all->engine = engine;
-    all->poll_ns = poll_ns;
+    all->options = *options;
     all->poller.data = all->doorbell.data = all;
     pthread_mutex_init(&all->lock, NULL);
     uv_idle_init(&all->loop, &all->poller);
+    ad_admission_init(all);
+    ad_patrol_init(all);
     int status = uv_async_init(&all->loop, &all->doorbell, on_doorbell);
     if (status == 0)
         uv_unref((uv_handle_t *)&all->doorbell);
     return status;
 }
 
-/* TCP sizes its own buffers, and stops doing so if it is told a size. */
-static void tune(int socket, bool is_tcp)
-{
-    int on = 1, size = SOCKET_BUFFER;
-    if (is_tcp)
-        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    else
-        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
-}
-
 void ad_connections_add(ad_connections *all, int socket, bool is_tcp)
 {
+    bool needs_tls = is_tcp && all->options.tls;
     ad_connection *connection = malloc(sizeof *connection);
     if (connection) {
         *connection = (ad_connection){.all = all,
                                       .next = all->first,
                                       .link = &all->first,
-                                      .socket = socket,
-                                      .is_tcp = is_tcp,
-                                      .open_handles = 2,
+                                      .open_handles = 3,
+                                      .in_handshake = needs_tls,
+                                      .transport = ad_transport_open(socket, is_tcp, needs_tls),
                                       .output_lock = PTHREAD_MUTEX_INITIALIZER};
     }
     if (!connection || uv_poll_init_socket(&all->loop, &connection->watcher, socket) != 0) {
@@ -353,26 +279,30 @@ void ad_connections_add(ad_connections *all, int socket, bool is_tcp)
         return;
     }
     uv_timer_init(&all->loop, &connection->deadline);
-    connection->watcher.data = connection->deadline.data = connection;
+    uv_timer_init(&all->loop, &connection->probation);
+    connection->watcher.data = connection->deadline.data = connection->probation.data = connection;
     if (all->first)
         all->first->link = &connection->next;
     all->first = connection;
     uv_ref((uv_handle_t *)&all->doorbell);
 
-    tune(socket, is_tcp);
+    if (is_tcp)
+        ad_patrol_watch_peer(connection);
     connection->session = ad_session_open(
-        all->engine, (ad_peer){connection, send_replies, resume_input, session_ended});
-    if (connection->session)
-        update(connection);
-    else
+        all->engine, (ad_peer){connection, ad_output_send, resume_input, session_ended});
+    if (!connection->session) {
         close_connection(connection);
+        return;
+    }
+    ad_admission_begin(connection);
+    ad_connection_update(connection);
 }
 
 /* A request that the client has sent is under way, even if the loop has yet to read it. */
 static void take_last_requests(ad_connection *connection)
 {
     for (int i = 0; i < SWEEP_READS && !connection->at_eof && !connection->paused; i++) {
-        if (!read_some(connection))
+        if (connection->in_handshake || !read_some(connection))
             break;
     }
     ad_session_finish(connection->session);
@@ -385,9 +315,9 @@ void ad_connections_stop(ad_connections *all)
     for (ad_connection *connection = all->first, *next; connection; connection = next) {
         next = connection->next;
         if (again)
-            break_off(connection);
+            ad_output_break(connection);
         else
             take_last_requests(connection);
-        update(connection);
+        ad_connection_update(connection);
     }
 }

@@ -5,33 +5,57 @@
 #pragma once
 
 #include "execution/engine.h"
+#include "net/options.h"
 
 #include <pthread.h>
+#include <sys/queue.h>
 #include <uv.h>
 
 typedef struct ad_connection ad_connection;
+
+enum { AD_SOURCE_BITS = 6 };
+
+/* The connections from some addresses that have yet to be admitted, oldest first. */
+typedef struct {
+    TAILQ_HEAD(, ad_connection) waiting;
+    int count;
+} ad_source;
+
+typedef struct {
+    ad_source sources[1 << AD_SOURCE_BITS];
+    int64_t count, size;
+} ad_lobby;
 
 /* What the connections of one loop share. */
 typedef struct {
     uv_loop_t loop;
     ad_engine *engine;
+    ad_net_options options;
     ad_connection *first;
     bool stopping;
-    uint64_t poll_ns, last_input_ns, last_work_ns;
+    uint64_t last_input_ns, last_work_ns;
     uv_idle_t poller; /* keeps the loop from sleeping while it is active */
+
+    int64_t admitted;
+    ad_lobby lobby;
+    uv_timer_t peer_patrol, stall_patrol;
+    uint64_t quiet_until_ms; /* about failed handshakes */
 
     uv_async_t doorbell;
     pthread_mutex_t lock;
     ad_connection *calling; /* those that a worker wants the loop to look at; under the lock */
 
-    uint8_t read_buffer[64 << 10];
+    uint8_t read_buffer[AD_READ_BYTES];
 } ad_connections;
 
 /* After the loop is initialised. Returns a libuv status. */
-AD_MUST_CHECK int ad_connections_init(ad_connections *, ad_engine *, int64_t poll_ns);
+AD_MUST_CHECK int ad_connections_init(ad_connections *, ad_engine *, const ad_net_options *);
 
 /* Takes over a non-blocking socket. */
 void ad_connections_add(ad_connections *, int socket, bool is_tcp);
+
+/* After the users have changed: a connection whose token is gone loses its place. */
+void ad_connections_review(ad_connections *);
 
 /* Closes each once what it has sent is answered. The second time, it drops what has not started. */
 void ad_connections_stop(ad_connections *);

@@ -133,9 +133,12 @@ static ad_status bind_each(ad_listeners *listeners, const ad_address *address,
                            const struct addrinfo *found, ad_error *err)
 {
     for (const struct addrinfo *one = found; one; one = one->ai_next) {
-        if (!ad_is_loopback(one->ai_addr))
-            return refuse(address,
-                          "it is not a loopback address, and clients are not authenticated", err);
+        if (listeners->unprotected && !ad_is_loopback(one->ai_addr)) {
+            return ad_fail(err, AD_UNAVAILABLE,
+                           "cannot listen on %s: it is not a loopback address, and %s; "
+                           "that needs --tokens and --tls-cert, or else --insecure",
+                           ad_address_format(address).text, listeners->unprotected);
+        }
     }
     int before = listeners->count, cause = 0;
     for (const struct addrinfo *one = found; one && listeners->count < AD_MAX_LISTENERS;

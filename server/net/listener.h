@@ -17,9 +17,10 @@ enum { AD_MAX_LISTENERS = 64 };
 typedef struct {
     ad_listener each[AD_MAX_LISTENERS];
     int count;
+    const char *unprotected; /* why it may not listen beyond loopback, or NULL */
 } ad_listeners;
 
-/* Adds a non-blocking listener for a path, or for each loopback address of a host. */
+/* Adds a non-blocking listener for a path, or for each address of a host. */
 AD_MUST_CHECK ad_status ad_listeners_add(ad_listeners *, const ad_address *, ad_error *);
 
 /* Adds the per-user socket, in a folder that no other user can change. */

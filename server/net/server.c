@@ -83,15 +83,28 @@ static void on_signal(uv_signal_t *handle, int number)
     ad_connections_stop(&self->connections);
 }
 
+static void reload_certificate(ad_tls *tls)
+{
+    ad_error err;
+    if (ad_tls_load(tls, &err) == AD_OK)
+        ad_log(AD_LOG_INFO, "reloaded the certificate '%s'", tls->certificate);
+    else
+        ad_log(AD_LOG_ERROR, "keeping the certificate as it was: %s", err.text);
+}
+
 static void on_hangup(uv_signal_t *handle, int number)
 {
     (void)number;
-    ad_engine_reload_users(handle->data);
+    ad_connections *all = handle->data;
+    ad_engine_reload_users(all->engine);
+    ad_connections_review(all);
+    if (all->options.tls)
+        reload_certificate(all->options.tls);
 }
 
-static int watch_hangup(server *self, ad_engine *engine)
+static int watch_hangup(server *self)
 {
-    self->hangup.data = engine;
+    self->hangup.data = &self->connections;
     int status = uv_signal_init(&self->connections.loop, &self->hangup);
     if (status != 0)
         return status;
@@ -105,10 +118,10 @@ static void trim_buffers(uv_timer_t *trimmer)
 }
 
 /* Returns a libuv status. Only listeners and connections keep the loop alive. */
-static int start(server *self, ad_engine *engine, int64_t poll_ns)
+static int start(server *self, ad_engine *engine, const ad_net_options *options)
 {
     uv_loop_t *loop = &self->connections.loop;
-    int status = ad_connections_init(&self->connections, engine, poll_ns);
+    int status = ad_connections_init(&self->connections, engine, options);
     for (size_t i = 0; i < AD_COUNT(stop_signals) && status == 0; i++) {
         self->signals[i].data = self;
         status = uv_signal_init(loop, &self->signals[i]);
@@ -116,8 +129,8 @@ static int start(server *self, ad_engine *engine, int64_t poll_ns)
             status = uv_signal_start(&self->signals[i], on_signal, stop_signals[i]);
         uv_unref((uv_handle_t *)&self->signals[i]);
     }
-    if (status == 0 && ad_engine_has_users(engine))
-        status = watch_hangup(self, engine);
+    if (status == 0 && (ad_engine_has_users(engine) || options->tls))
+        status = watch_hangup(self);
     for (int i = 0; i < self->listeners->count && status == 0; i++) {
         self->acceptors[i].data = self;
         status = uv_poll_init_socket(loop, &self->acceptors[i], self->listeners->each[i].socket);
@@ -146,7 +159,8 @@ static void close_handle(uv_handle_t *handle, void *context)
         uv_close(handle, NULL);
 }
 
-ad_status ad_serve(ad_engine *engine, ad_listeners *listeners, int64_t poll_ns, ad_error *err)
+ad_status ad_serve(ad_engine *engine, ad_listeners *listeners, const ad_net_options *options,
+                   ad_error *err)
 {
     server *self = calloc(1, sizeof *self);
     if (!self)
@@ -155,7 +169,7 @@ ad_status ad_serve(ad_engine *engine, ad_listeners *listeners, int64_t poll_ns, 
     uv_loop_t *loop = &self->connections.loop;
     int status = uv_loop_init(loop);
     if (status == 0) {
-        status = start(self, engine, poll_ns);
+        status = start(self, engine, options);
         if (status == 0)
             uv_run(loop, UV_RUN_DEFAULT);
         uv_walk(loop, close_handle, NULL);

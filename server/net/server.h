@@ -3,7 +3,8 @@
 
 #include "execution/engine.h"
 #include "net/listener.h"
+#include "net/options.h"
 
 /* Serves until SIGTERM or SIGINT, then closes the listeners, finishes the requests under way and
- * returns. The loop polls for `poll_ns` after its last input before it sleeps. */
-AD_MUST_CHECK ad_status ad_serve(ad_engine *, ad_listeners *, int64_t poll_ns, ad_error *);
+ * returns. SIGHUP reloads the users and the certificate. */
+AD_MUST_CHECK ad_status ad_serve(ad_engine *, ad_listeners *, const ad_net_options *, ad_error *);

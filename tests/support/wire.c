@@ -247,7 +247,9 @@ static bool receive(wire *client)
     while (msgpack_unpacker_next(unpacker, &client->reply) != MSGPACK_UNPACK_SUCCESS) {
         if (!msgpack_unpacker_reserve_buffer(unpacker, READ_BYTES))
             abort();
-        ssize_t length = read(client->socket, msgpack_unpacker_buffer(unpacker), READ_BYTES);
+        char *into = msgpack_unpacker_buffer(unpacker);
+        ssize_t length = client->collect ? client->collect(client, into, READ_BYTES)
+                                         : read(client->socket, into, READ_BYTES);
         if (length <= 0)
             return false;
         msgpack_unpacker_buffer_consumed(unpacker, length);

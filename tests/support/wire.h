@@ -13,6 +13,8 @@ typedef struct wire {
     int socket;
     /* If set, requests go here rather than to the socket. */
     void (*deliver)(struct wire *, const void *bytes, size_t length);
+    /* Likewise, replies come from here. */
+    ssize_t (*collect)(struct wire *, void *into, size_t size);
     void *context;
 
     msgpack_sbuffer queued;

@@ -1,10 +1,11 @@
-/* OpenSSL, loaded on first use: to link it would slow the start of every program, even of those
+/* OpenSSL, loaded on first use: to link it would slow the start of every client, even of those
  * that only ever use a Unix socket. */
 #pragma once
 
-#include "failure.h"
+#include "proto/error.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -20,9 +21,14 @@
     X(BIO_set_data)                                                                                \
     X(BIO_set_flags)                                                                               \
     X(BIO_set_init)                                                                                \
+    X(CRYPTO_memcmp)                                                                               \
     X(ERR_clear_error)                                                                             \
     X(ERR_peek_error)                                                                              \
     X(ERR_reason_error_string)                                                                     \
+    X(EVP_Digest)                                                                                  \
+    X(EVP_sha256)                                                                                  \
+    X(OPENSSL_hexstr2buf_ex)                                                                       \
+    X(RAND_priv_bytes)                                                                             \
     X(SSL_CTX_check_private_key)                                                                   \
     X(SSL_CTX_ctrl)                                                                                \
     X(SSL_CTX_free)                                                                                \
@@ -60,7 +66,7 @@ typedef struct {
 extern ad_openssl_functions ad_openssl;
 
 /* From any thread, any number of times. */
-arrayd_status ad_openssl_load(ad_failure *failure);
+AD_MUST_CHECK ad_status ad_openssl_load(ad_error *);
 
 /* The first cause of the latest failure. */
 const char *ad_openssl_cause(void);

@@ -1,4 +1,4 @@
-#include "openssl.h"
+#include "proto/openssl.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -29,13 +29,13 @@ static void load(void)
         snprintf(why_missing, sizeof why_missing, "%s", dlerror());
 }
 
-arrayd_status ad_openssl_load(ad_failure *failure)
+ad_status ad_openssl_load(ad_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (why_missing[0])
-        return ad_failed(failure, ARRAYD_UNAVAILABLE, "TLS needs OpenSSL: %s", why_missing);
-    return ARRAYD_OK;
+        return ad_fail(err, AD_UNAVAILABLE, "cannot load OpenSSL: %s", why_missing);
+    return AD_OK;
 }
 
 const char *ad_openssl_cause(void)
@@ -43,5 +43,5 @@ const char *ad_openssl_cause(void)
     unsigned long code = ad_openssl.ERR_peek_error();
     const char *reason = ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code))
                                                 : ad_openssl.ERR_reason_error_string(code);
-    return reason ? reason : "OpenSSL gave no reason";
+    return reason ? reason : "the connection was lost";
 }
