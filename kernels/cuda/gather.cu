@@ -15,31 +15,31 @@ __global__ void __launch_bounds__(BLOCK)
     __shared__ int64_t row_starts[RowTiling<Unit>::TILE];
     typename RowTiling<Unit>::Tile tile(tiling);
 
+    const ad_selector &last = tiling.last;
     for (int row = threadIdx.x; row < tile.rows(); row += BLOCK) {
-        int64_t start = from.base;
+        // For a slice, where the tile's unit 0 would lie if the row ran back to it.
+        int64_t start = from.base + (last.index ? 0 : tile.column_of(0, row) * last.stride);
         from.unravel(tile.first_row + row, from.rank - 1,
                      [&](int axis, int64_t step) { start += from.offset(axis, step); });
         row_starts[row] = start;
     }
     __syncthreads();
 
-    int64_t starts[BATCH], steps[BATCH];
-#pragma unroll
-    for (int b = 0; b < BATCH; b++) {
-        int k = tile.unit_of(b), row = tile.row_of(k);
-        starts[b] = row_starts[row];
-        steps[b] = tile.column_of(k, row);
-    }
-    if (tiling.last.index) {
-#pragma unroll
-        for (int64_t &step : steps)
-            step = __ldg(tiling.last.index + step);
-    }
-
     Unit units[BATCH];
+    if (last.index) {
 #pragma unroll
-    for (int b = 0; b < BATCH; b++)
-        units[b] = x[starts[b] + steps[b] * tiling.last.stride];
+        for (int b = 0; b < BATCH; b++) {
+            int k = tile.unit_of(b), row = tile.row_of(k);
+            units[b] =
+                x[row_starts[row] + __ldg(last.index + tile.column_of(k, row)) * last.stride];
+        }
+    } else {
+#pragma unroll
+        for (int b = 0; b < BATCH; b++) {
+            int k = tile.unit_of(b);
+            units[b] = x[row_starts[tile.row_of(k)] + k * last.stride];
+        }
+    }
     tile.store(out, units);
 }
 

@@ -13,8 +13,6 @@ constexpr int BLOCK_WARPS = BLOCK / WARP;
 // How many threads a multiprocessor holds, for launch bounds that suit every architecture.
 #if __CUDA_ARCH__ == 750
 constexpr int RESIDENT_THREADS = 1024;
-#elif __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-constexpr int RESIDENT_THREADS = 2048;
 #else
 constexpr int RESIDENT_THREADS = 1536;
 #endif

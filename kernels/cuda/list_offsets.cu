@@ -28,7 +28,7 @@ struct TupleCounter {
             uint32_t items = n, pairs = items * (items - 1) / 2;
             return k == 1 ? items : k == 2 ? pairs : pairs * (items - 2) / 3;
         }
-        uint64_t count = min(n, TOO_MANY);
+        uint64_t count = n;
 #pragma unroll 1
         for (int i = 1; i < k; i++) {
             uint64_t factor = n - min(n, static_cast<uint64_t>(i));
@@ -44,13 +44,15 @@ struct OffsetScanner {
     using State = uint64_t;
     using Raw = Pack<uint64_t>;
     static constexpr int ITEMS = Raw::SIZE;
+    static constexpr bool IN_LISTS = false;
     ListSizes sizes;
     TupleCounter count_tuples;
     uint64_t *offsets;
     int64_t *total;
 
     __device__ static State identity() { return 0; }
-    __device__ static State join(State a, State b) { return min(a + b, TOO_MANY); }
+    // Once the top bit is set it stays, which is cheaper than saturating at each step.
+    __device__ static State join(State a, State b) { return (a + b) | ((a | b) & ~TOO_MANY); }
     __device__ State lift(const Raw &sizes_of, int i) const { return sizes_of[i]; }
 
     __device__ Raw load(int64_t first) const
@@ -98,7 +100,7 @@ ad_status offsets_from_sizes(Stream &stream, ListSizes sizes, int64_t *offsets, 
                           stream.results};
     AD_TRY(scan(stream, scanner, sizes.count + 1, nullptr, true));
     AD_TRY(stream.wait());
-    *total = stream.results[0];
+    *total = stream.results[0] < 0 ? INT64_MAX : stream.results[0];
     return AD_OK;
 }
 

@@ -18,7 +18,7 @@ struct ListSizes {
     int k = 1;
 };
 
-// Writes count + 1 offsets, and waits for the last, which stops at INT64_MAX.
+// Writes count + 1 offsets, and waits for the last; if that is too large to count, for INT64_MAX.
 ad_status offsets_from_sizes(Stream &stream, ListSizes sizes, int64_t *offsets, int64_t *total);
 
 } // namespace arrayd

@@ -42,8 +42,7 @@ struct Layout {
 };
 
 template <class Reducer>
-__global__ void __launch_bounds__(BLOCK,
-                                  sizeof(typename Reducer::Item) <= 4 ? resident_blocks(8) : 4)
+__global__ void __launch_bounds__(BLOCK)
     reduce_slabs(Reducer reducer, const typename Reducer::Item *__restrict__ x, Layout layout,
                  typename Reducer::Fold::Total *slab_totals)
 {

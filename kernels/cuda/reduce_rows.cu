@@ -53,58 +53,65 @@ __global__ void __launch_bounds__(BLOCK)
         slab_totals[blockIdx.x] = total;
 }
 
-// Whole arrays of one slab, each from a request of its own, to be launched together.
+// A whole array of one slab. Those of several requests are launched together, a block each.
 template <class Reducer>
-struct TinyJobs {
-    struct Job {
-        Reducer reducer;
-        const typename Reducer::Item *x;
-        const char *out;
-        int length;
+struct TinyJob {
+    Reducer reducer;
+    const typename Reducer::Item *x;
+    const char *out;
+    int length;
 
-        bool touches(const char *address) const
-        {
-            return address == out || (address >= reinterpret_cast<const char *>(x) &&
-                                      address < reinterpret_cast<const char *>(x + length));
-        }
-    };
-    static constexpr int CAPACITY = sizeof(HeldJobs::jobs) / sizeof(Job);
-    Job jobs[CAPACITY];
+    bool touches(const char *address) const
+    {
+        return address == out || (address >= reinterpret_cast<const char *>(x) &&
+                                  address < reinterpret_cast<const char *>(x + length));
+    }
 };
 
-template <class Reducer>
-__global__ void __launch_bounds__(BLOCK) reduce_tiny(const __grid_constant__ TinyJobs<Reducer> tiny)
+template <class Job, int CAPACITY>
+struct JobList {
+    Job at[CAPACITY];
+};
+
+template <class List>
+__global__ void __launch_bounds__(BLOCK)
+    reduce_tiny(const __grid_constant__ List jobs, uint32_t *signal, uint32_t signal_value)
 {
-    const auto &job = tiny.jobs[blockIdx.x];
+    const auto &job = jobs.at[blockIdx.x];
     auto total = reduce_slab(job.reducer, job.x, 0, job.length);
-    if (threadIdx.x == 0)
-        job.reducer.fold.store(0, total, 0);
+    if (threadIdx.x > 0)
+        return;
+    job.reducer.fold.store(0, total, 0);
+    if (signal)
+        asm volatile("st.release.sys.u32 [%0], %1;" ::"l"(signal), "r"(signal_value) : "memory");
 }
 
-template <class Reducer>
-cudaError_t send_tiny(Stream &stream)
+template <class Job>
+using HeldList = JobList<Job, sizeof(HeldJobs::jobs) / sizeof(Job)>;
+
+template <class Job>
+cudaError_t send_tiny(Stream &stream, bool signals)
 {
-    const auto &tiny = *reinterpret_cast<const TinyJobs<Reducer> *>(stream.held.jobs);
-    const auto &first = tiny.jobs[0];
+    const auto &jobs = *reinterpret_cast<const HeldList<Job> *>(stream.held.jobs);
     cudaLaunchConfig_t config{unsigned(stream.held.count), BLOCK, 0, stream.handle};
     if (stream.held.count > 1)
-        return cudaLaunchKernelEx(&config, reduce_tiny<Reducer>, tiny);
-    // A lone job is waited for at once, and short arguments start sooner.
-    return cudaLaunchKernelEx(&config, reduce_row_slabs<Reducer>, first.reducer, first.x,
-                              first.length, MIN_SLAB, 1, nullptr);
+        return cudaLaunchKernelEx(&config, reduce_tiny<HeldList<Job>>, jobs, nullptr, 0);
+    // Short arguments start sooner.
+    return cudaLaunchKernelEx(&config, reduce_tiny<JobList<Job, 1>>, JobList<Job, 1>{jobs.at[0]},
+                              signals ? stream.waits_passed : nullptr, stream.waits);
 }
 
-template <class Reducer>
-void hold_tiny(Stream &stream, const typename TinyJobs<Reducer>::Job &job)
+template <class Job>
+void hold_tiny(Stream &stream, const Job &job)
 {
     HeldJobs &held = stream.held;
-    auto *jobs = reinterpret_cast<TinyJobs<Reducer> *>(held.jobs)->jobs;
-    bool joins = held.send == send_tiny<Reducer> && held.count < TinyJobs<Reducer>::CAPACITY;
+    auto &jobs = reinterpret_cast<HeldList<Job> *>(held.jobs)->at;
+    bool joins = held.send == send_tiny<Job> && held.count < int{sizeof jobs / sizeof job};
     for (int i = 0; joins && i < held.count; i++)
         joins = !jobs[i].touches(job.out) && !job.touches(jobs[i].out);
     if (!joins) {
         stream.queue();
-        held.send = send_tiny<Reducer>;
+        held.send = send_tiny<Job>;
         held.count = 0;
     }
     memcpy(jobs + held.count++, &job, sizeof job);
@@ -136,9 +143,9 @@ ad_status reduce_rows(Stream &stream, const ad_reduce_job &job, ad_span out)
         using Reducer = decltype(reducer);
         if (job.axis.outer > 1 || job.axis.length > MIN_SLAB)
             return run(stream, reducer, job.x.data, job.axis.outer, job.axis.length);
-        hold_tiny<Reducer>(stream,
-                           {reducer, static_cast<const typename Reducer::Item *>(job.x.data),
-                            static_cast<const char *>(out.data), int(job.axis.length)});
+        hold_tiny(stream,
+                  TinyJob<Reducer>{reducer, static_cast<const typename Reducer::Item *>(job.x.data),
+                                   static_cast<const char *>(out.data), int(job.axis.length)});
         return AD_OK;
     });
 }

@@ -57,6 +57,7 @@ struct ArrayScanner : Monoid {
     using typename Monoid::Out;
     using typename Monoid::State;
     static constexpr int ITEMS = sizeof(Out) == 8 ? 2 : 4;
+    static constexpr bool IN_LISTS = true;
     using Raw = Pack<In, ITEMS>;
     const In *x;
     Out *out;

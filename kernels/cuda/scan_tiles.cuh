@@ -7,6 +7,7 @@
 //
 // A scanner has:
 //   State, identity(), join(a, b)   a commutative monoid of at most 8 bytes
+//   IN_LISTS                        false if it never has head bits, which spares their logic
 //   ITEMS, Raw, load(first)         a thread's consecutive items, as they are in memory
 //   fetch_ahead(first, count)       has the block prefetch what those items are made of
 //   digest(raw)                     work that is done once, when all loads have been issued
@@ -152,8 +153,12 @@ struct ScanRows {
 #pragma unroll
         for (int row = 0; row < SCAN_ROWS; row++)
             raws[row] = scanner.load(min(first + row * ROW, last_pack));
-        if (!head_bits)
-            return;
+        if (Scanner::IN_LISTS && head_bits)
+            load_heads(head_bits, last_pack);
+    }
+
+    __device__ void load_heads(const uint32_t *head_bits, int64_t last_pack)
+    {
 #pragma unroll
         for (int row = 0; row < SCAN_ROWS; row++) {
             uint64_t at = min(first + row * ROW, last_pack);
@@ -170,7 +175,8 @@ struct ScanRows {
     __device__ Stretch<State> total()
     {
         int bit = highest_bit(heads), own = heads ? bit / N * ROW + lane_id() * N + bit % N : -1;
-        int last_head = warp_reduce(own, [](int a, int b) { return max(a, b); });
+        int last_head =
+            Scanner::IN_LISTS ? warp_reduce(own, [](int a, int b) { return max(a, b); }) : -1;
         State state = scanner.identity();
 #pragma unroll
         for (int row = 0; row < SCAN_ROWS; row++) {
@@ -178,7 +184,7 @@ struct ScanRows {
             int skipped = last_head - (row * ROW + lane_id() * N);
 #pragma unroll
             for (int i = 0; i < N; i++) {
-                if (i >= skipped)
+                if (!Scanner::IN_LISTS || i >= skipped)
                     state = join(state, scanner.lift(raws[row], i));
             }
             forget(raws[row]);
@@ -196,7 +202,7 @@ struct ScanRows {
             items[i] = scanner.lift(raws[row], i);
             state = i == 0 || own_heads >> i & 1 ? items[i] : join(state, items[i]);
         }
-        unsigned starts = __ballot_sync(ALL_LANES, own_heads);
+        unsigned starts = Scanner::IN_LISTS ? __ballot_sync(ALL_LANES, own_heads) : 0;
         state = warp_scan(state, starts, join);
         if (!(starts & lanes_up_to()))
             state = join(carry, state);

@@ -26,15 +26,28 @@ ad_status clear_alarm(Stream &stream)
     return set_bytes(stream, stream.alarm.lowest, 0xff, sizeof *stream.alarm.lowest);
 }
 
-// The quickest way to learn that work has ended is to have the stream write a word of host memory.
-// After a failure it never does, so the driver is asked now and then too.
-cudaError_t spin(Stream &stream, Clock::duration longest)
+// The quickest way to learn that work has ended is to have the stream write a word of host memory,
+// and quickest of all from within the last kernel.
+bool ask_for_signal(Stream &stream)
 {
+    HeldJobs &held = stream.held;
+    stream.waits++;
+    if (held.send && held.count == 1) {
+        cudaError_t code = std::exchange(held.send, nullptr)(stream, true);
+        if (code != cudaSuccess)
+            held.failure = code;
+        return code == cudaSuccess;
+    }
     auto write_word = reinterpret_cast<PFN_cuStreamWriteValue32_v11070>(stream.device().write_word);
     auto word = reinterpret_cast<CUdeviceptr>(stream.waits_passed);
-    if (write_word(stream.handle, word, ++stream.waits, 0) != CUDA_SUCCESS)
-        return cudaErrorNotReady;
+    return write_word(stream.queue(), word, stream.waits, 0) == CUDA_SUCCESS;
+}
 
+// After a failure the signal never comes, so the driver is asked now and then too.
+cudaError_t spin(Stream &stream, Clock::duration longest)
+{
+    if (!ask_for_signal(stream))
+        return cudaErrorNotReady;
     Clock::time_point began = Clock::now(), asked = began;
     while (__atomic_load_n(stream.waits_passed, __ATOMIC_ACQUIRE) != stream.waits) {
         Clock::time_point now = Clock::now();
@@ -96,7 +109,6 @@ void Stream::destroy()
 
 ad_status Stream::wait()
 {
-    queue();
     cudaError_t code =
         spin(*this, std::chrono::nanoseconds(device().spins ? AD_LONGEST_SPIN_NS : 0));
     if (code == cudaErrorNotReady) {

@@ -59,8 +59,10 @@ struct Stream;
 // Tiny jobs that have not been launched yet, in case more of their kind follow: a launch costs far
 // more than they do. Whatever uses the stream next sends them first.
 struct HeldJobs {
-    cudaError_t (*send)(Stream &); // null if there are none; it also tells their kind
-    cudaError_t failure;           // of an earlier send, for wait() to report
+    // Null if there are none; it also tells their kind. With `signals`, which needs a lone job, the
+    // kernel ends by writing the stream's `waits` to `waits_passed`.
+    cudaError_t (*send)(Stream &, bool signals);
+    cudaError_t failure; // of an earlier send, for wait() to report
     int count;
     alignas(16) char jobs[2048];
 };
@@ -82,7 +84,7 @@ struct Stream : ad_stream {
     cudaStream_t queue()
     {
         if (auto send = std::exchange(held.send, nullptr)) {
-            if (cudaError_t code = send(*this); code != cudaSuccess)
+            if (cudaError_t code = send(*this, false); code != cudaSuccess)
                 held.failure = code;
         }
         return handle;

@@ -1,6 +1,7 @@
 """The requests that both the table and the sweeps are made of."""
 
 import math
+from collections.abc import Callable
 
 from throughput.case import Case, Operand
 from throughput.data import Data, ListShape
@@ -90,11 +91,11 @@ def assign_rows(data: Data, width: int) -> Case:
     return Case("assign", x=data.matrix(width, copy=1), at=at, value=data.matrix(width))
 
 
-def index_block(data: Data) -> Case:
-    """The middle three quarters of each of four axes."""
+def index_block(data: Data, trimmed: Callable[[int], int]) -> Case:
+    """Four axes, each without `trimmed(extent)` items at either end."""
     edge = side(data, 4)
     x = data.values().shaped(-1, edge, edge, edge)
-    at = [{"start": extent // 8, "stop": extent - extent // 8} for extent in x.array.shape]
+    at = [{"start": trimmed(extent), "stop": -trimmed(extent)} for extent in x.array.shape]
     return Case("index", x=x, at=at)
 
 

@@ -73,7 +73,8 @@ def movement_rows() -> Iterator[Row]:
     yield Row("take at random", Target(rival="", speed=LEVEL), cases.take_at_random)
     yield Row("take rows of 64", target, partial(cases.take_rows, width=64))
     yield Row("assign rows of 64", Target(0.8), partial(cases.assign_rows, width=64))
-    yield Row("index 4-D block", target, cases.index_block)
+    yield Row("index 4-D middle 3/4", target, partial(cases.index_block, trimmed=lambda n: n // 8))
+    yield Row("index 4-D interior", target, partial(cases.index_block, trimmed=lambda _: 1))
     yield Row("eval a*b+c", target, cases.multiply_add)
 
 
