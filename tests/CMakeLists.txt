@@ -35,8 +35,8 @@ add_dependencies(e2e_tests operations_doc)
 
 # The daemon's own tests speak the protocol without the library.
 foreach(program unit_tests e2e_tests)
-  target_sources(${program} PRIVATE support/wire.c)
-  target_link_libraries(${program} PRIVATE deps::jsonc)
+  target_sources(${program} PRIVATE support/accounts.c support/wire.c)
+  target_link_libraries(${program} PRIVATE arrayd_token deps::jsonc)
 endforeach()
 target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_execution)
 

@@ -1,78 +1,19 @@
 /* Batches, turns and workers, with no listener, on a back end whose work is done late. */
-#include "execution/engine.h"
-#include "support/wire.h"
-#include "unit/lazy_backend.h"
+#include "unit/rig.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 enum { CLIENTS = 3, MEMORY_LIMIT = 1 << 20 };
 
-typedef struct {
-    ad_session *session;
-    int replies; /* the far end of the client's pipe */
-    sem_t ended;
-} peer;
-
-static ad_backend *backend;
-static ad_engine *engine;
-static peer peers[CLIENTS];
 static wire *clients[CLIENTS], *a, *b, *c;
-
-static void send_replies(void *context, ad_buffer **replies)
-{
-    ssize_t length = (ssize_t)(*replies)->length;
-    if (write(((peer *)context)->replies, (*replies)->bytes, length) != length)
-        abort();
-}
-
-static void resume(void *context)
-{
-    (void)context;
-}
-
-static void ended(void *context)
-{
-    sem_post(&((peer *)context)->ended);
-}
-
-static void deliver(wire *client, const void *bytes, size_t length)
-{
-    ad_session_receive(((peer *)client->context)->session, bytes, length);
-}
 
 static void start_engine(void)
 {
-    ad_error err;
-    ad_engine_options options = {MEMORY_LIMIT, .max_descriptors = 1, .workers = 1, .poll_ns = 1000};
-    backend = lazy_backend_open();
-    ck_assert(!ad_engine_start(backend, &options, &engine, &err));
-    for (int i = 0; i < CLIENTS; i++) {
-        int ends[2];
-        ck_assert(!pipe(ends) && !sem_init(&peers[i].ended, 0, 0));
-        peers[i].replies = ends[1];
-        peers[i].session =
-            ad_session_open(engine, (ad_peer){&peers[i], send_replies, resume, ended});
-        clients[i] = wire_open(ends[0]);
-        clients[i]->deliver = deliver;
-        clients[i]->context = &peers[i];
-    }
-    a = clients[0];
-    b = clients[1];
-    c = clients[2];
-}
-
-static void stop_engine(void)
-{
-    for (int i = 0; i < CLIENTS; i++) {
-        ad_session_finish(peers[i].session);
-        sem_wait(&peers[i].ended);
-        ad_session_free(peers[i].session);
-        close(peers[i].replies);
-        wire_close(clients[i]);
-    }
-    ad_engine_stop(engine);
-    backend->runtime->close(backend);
+    rig_start(
+        (ad_engine_options){MEMORY_LIMIT, .max_descriptors = 1, .workers = 1, .poll_ns = 1000});
+    a = clients[0] = rig_connect();
+    b = clients[1] = rig_connect();
+    c = clients[2] = rig_connect();
 }
 
 START_TEST(a_pipeline_waits_once_and_allocates_nothing)
@@ -280,18 +221,18 @@ END_TEST
 
 START_TEST(a_throttled_session_runs_nothing)
 {
-    ad_session_throttle(peers[0].session, true);
+    ad_session_throttle(rig_session(a), true);
     wire_queue(a, "put", "{'x': [1], 'out': '/x'}");
     wire_flush(a);
     ck_assert_int_eq(wire_stat(b, "arrays"), 0);
-    ad_session_throttle(peers[0].session, false);
+    ad_session_throttle(rig_session(a), false);
     assert_has(wire_next(a), "'shape':[1]");
 }
 END_TEST
 
 START_TEST(a_deep_pipeline_does_not_starve_a_light_client)
 {
-    ad_session_throttle(peers[1].session, true);
+    ad_session_throttle(rig_session(b), true);
     wire_queue(b, "stats", "{}");
     wire_flush(b);
     lazy.wait_gated = true;
@@ -299,7 +240,7 @@ START_TEST(a_deep_pipeline_does_not_starve_a_light_client)
         wire_queue(a, "describe", "{'x': []}");
     wire_flush(a);
     sem_wait(&lazy.entered);
-    ad_session_throttle(peers[1].session, false);
+    ad_session_throttle(rig_session(b), false);
     sem_post(&lazy.released);
     wire_next(b);
     ck_assert_int_lt(wire_field(b, "requests")->via.i64, 100);
@@ -308,7 +249,7 @@ END_TEST
 
 TEST_SUITE(engine)
 {
-    tcase_add_checked_fixture(tests, start_engine, stop_engine);
+    tcase_add_checked_fixture(tests, start_engine, rig_stop);
     tcase_add_test(tests, a_pipeline_waits_once_and_allocates_nothing);
     tcase_add_loop_test(tests, writes_in_a_batch_happen_in_place, 0, 2);
     tcase_add_test(tests, a_stalled_connection_holds_up_no_other);

@@ -123,6 +123,46 @@ START_TEST(makes_once_and_holds_up_no_other)
 }
 END_TEST
 
+static int count_made(const char *letters)
+{
+    int made = 0;
+    for (; *letters; letters++)
+        made += records[(int)*letters].made;
+    return made;
+}
+
+START_TEST(makes_only_a_few_at_once)
+{
+    static const char letters[] = "abcdefgh";
+    enum { THREADS = sizeof letters - 1 };
+    open_cache(2 * THREADS);
+    use("z");
+    pthread_t threads[THREADS];
+    char alone[THREADS][2] = {0};
+    for (int i = 0; i < THREADS; i++) {
+        record *r = &records[(int)(alone[i][0] = letters[i])];
+        r->blocks = true;
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, use, alone[i]), 0);
+        while (i < AD_MAX_MAKERS ? !r->made : !r->stalled)
+            sched_yield();
+    }
+    use("z");
+    ck_assert_int_eq(count_made(letters), AD_MAX_MAKERS);
+    records['a'].blocks = false;
+    pthread_join(threads[0], NULL);
+    while (count_made(letters) == AD_MAX_MAKERS)
+        sched_yield();
+    ck_assert_int_eq(count_made(letters), AD_MAX_MAKERS + 1);
+
+    for (int i = 1; i < THREADS; i++)
+        records[(int)letters[i]].blocks = false;
+    for (int i = 1; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    ck_assert_int_eq(count_made(letters), THREADS);
+    ad_kernel_cache_close(cache);
+}
+END_TEST
+
 /* On disk */
 
 static char root[32], folder[64];
@@ -241,6 +281,7 @@ TEST_SUITE(kernel_cache)
     tcase_add_test(tests, keeps_what_is_held);
     tcase_add_test(tests, forgets_a_failure);
     tcase_add_test(tests, makes_once_and_holds_up_no_other);
+    tcase_add_test(tests, makes_only_a_few_at_once);
 }
 
 TEST_SUITE(disk_cache)
