@@ -82,6 +82,7 @@ static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend
         .buffer_limit = config->buffer_limit,
         .max_descriptors = config->max_descriptors,
         .tokens = config->tokens[0] ? config->tokens : NULL,
+        .max_user_connections = config->max_user_connections,
         .max_names = config->max_names,
         .workers = (int)config->workers,
         .poll_ns = config->poll_ns,

@@ -179,6 +179,8 @@ static const setting settings[] = {
     {"tokens", "FILE", parse_path, FIELD(tokens), 0, 0,
      "The users, a line from arrayctl token each. SIGHUP reads it again.",
      "none, so whoever can connect may do anything"},
+    {"max-user-connections", "N", parse_count, FIELD(max_user_connections), 1, 1 << 20,
+     "How many connections one user may have.", "1024"},
     {"max-names", "N", parse_count, FIELD(max_names), 1, 1 << 30,
      "How many names a user may have; without users, a connection, and the shared store.",
      "200000"},
@@ -213,6 +215,7 @@ static void set_defaults(ad_config *config)
     int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     *config = (ad_config){
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
+        .max_user_connections = 1024,
         .max_names = 200000,
         .max_connections = 4096,
         .buffer_limit = 1 << 30,

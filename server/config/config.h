@@ -26,6 +26,7 @@ typedef struct {
     int64_t device;
     int64_t memory_limit;  /* 0 for the back end's default */
     char tokens[PATH_MAX]; /* empty for none */
+    int64_t max_user_connections;
     int64_t max_names;
     int64_t pinned_limit;
     int64_t max_descriptors;

@@ -12,6 +12,19 @@ ad_status ad_client_admit(ad_client *client, const ad_op_spec *op, ad_error *err
     return status;
 }
 
+/* Only the event loop adds to the count. */
+static ad_status enter(ad_client *client, ad_identity user, ad_error *err)
+{
+    size_t most = client->service->max_user_connections;
+    if (most && user.account->connections >= most) {
+        return ad_fail(err, AD_LIMIT, "%s has the limit of %zu connections; close one",
+                       user.account->name, most);
+    }
+    user.account->connections++;
+    client->scope.user = user;
+    return AD_OK;
+}
+
 ad_status ad_client_identify(ad_client *client, const ad_arg *token, ad_error *err)
 {
     const ad_account *known = client->scope.user.account;
@@ -23,9 +36,13 @@ ad_status ad_client_identify(ad_client *client, const ad_arg *token, ad_error *e
         return ad_fail(err, AD_DENIED, "this connection is %s's, and takes no other token",
                        known->name);
     }
-    if (!known && status == AD_OK)
-        client->scope.user = identity;
-    return status;
+    return !known && status == AD_OK ? enter(client, identity, err) : status;
+}
+
+void ad_client_leave(ad_client *client)
+{
+    if (client->scope.user.account)
+        client->scope.user.account->connections--;
 }
 
 void ad_client_failed_hello(ad_client *client, ad_error *err)

@@ -25,5 +25,8 @@ AD_MUST_CHECK ad_status ad_client_admit(ad_client *, const ad_op_spec *op, ad_er
 /* The work of hello. */
 AD_MUST_CHECK ad_status ad_client_identify(ad_client *, const ad_arg *token, ad_error *);
 
+/* Once, as the session ends. */
+void ad_client_leave(ad_client *);
+
 /* Counts a failed hello, and rids its error of whatever the client sent. */
 void ad_client_failed_hello(ad_client *, ad_error *);

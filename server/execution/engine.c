@@ -248,6 +248,7 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
         return status;
     }
     ad_service *service = &engine->service;
+    service->max_user_connections = options->max_user_connections;
     if (options->tokens)
         status = ad_users_open(options->tokens, &service->store, &service->users, err);
     if (status == AD_OK)

@@ -16,10 +16,11 @@ typedef struct {
     size_t buffer_limit;    /* host memory for the messages of all sessions; 0 for any amount */
     size_t max_descriptors; /* waiting for an attach, on each connection */
     const char *tokens;     /* the file of users, or NULL; it must last as long as the engine */
-    size_t max_names;       /* 0 for any number */
-    int workers;            /* how many run at once, besides those that are held up */
-    int64_t poll_ns;        /* how long an idle worker polls before it sleeps */
-    ad_recorder *recorder;  /* NULL unless requests are recorded */
+    size_t max_user_connections; /* 0 for any number */
+    size_t max_names;            /* 0 for any number */
+    int workers;                 /* how many run at once, besides those that are held up */
+    int64_t poll_ns;             /* how long an idle worker polls before it sleeps */
+    ad_recorder *recorder;       /* NULL unless requests are recorded */
 } ad_engine_options;
 
 AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *, ad_engine **,

@@ -12,6 +12,7 @@
 typedef struct {
     ad_backend *backend;
     ad_store store;
+    size_t max_user_connections;
     ad_users *users; /* NULL without a tokens file */
     ad_region_limits region_limits;
     ad_recorder *recorder;

@@ -254,6 +254,7 @@ static void end(ad_session *session, ad_batch *batch, bool says_farewell)
         ad_stream_stalling(batch->stream);
     ad_scope_clear(&client->scope, batch->stream);
     ad_regions_detach_all(&client->regions);
+    ad_client_leave(client);
     client->service->connections--;
 
     if (says_farewell) {

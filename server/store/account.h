@@ -14,7 +14,7 @@ typedef struct ad_account {
     char name[AD_MAX_USER_NAME + 1];
     ad_budget memory;
     atomic_size_t pinned; /* the part of `memory` that is attached regions */
-    atomic_size_t names, regions;
+    atomic_size_t names, regions, connections;
     atomic_uint_least64_t standing;   /* the term, times AD_ROLE_COUNT, plus the role */
     LIST_HEAD(, ad_known_fact) facts; /* those that it pays for; storage.c looks after them */
 } ad_account;

@@ -24,7 +24,8 @@ static void start_engine(void)
     close(mkstemp(tokens));
     write_tokens(tokens, "alice writer 1MB, " OTHERS);
     engine = rig_start((ad_engine_options){MEMORY_LIMIT, .max_descriptors = 1, .workers = 1,
-                                           .tokens = tokens, .max_names = MAX_NAMES});
+                                           .tokens = tokens, .max_names = MAX_NAMES,
+                                           .max_user_connections = CROWD + 1});
     alice = as("alice");
     bob = as("bob");
     rita = as("rita");
@@ -218,6 +219,19 @@ END_TEST
 
 /* Fairness */
 
+START_TEST(one_user_cannot_take_every_connection)
+{
+    for (int i = 0; i < CROWD; i++)
+        as("alice");
+    wire *late = rig_connect();
+    ck_assert_str_eq(wire_call(late, "hello", "{'token': 'token-of-alice'}"),
+                     "limit: alice has the limit of 41 connections; close one");
+    as("bob");
+    rig_finish(alice);
+    log_in(late, "alice");
+}
+END_TEST
+
 /* Occupies the only worker until `released`. */
 static void hold_the_worker(wire *client)
 {
@@ -298,6 +312,7 @@ TEST_SUITE(sharing)
     tcase_add_loop_test(tests, a_right_lost_meanwhile_is_not_used, 0, 2);
     tcase_add_test(tests, a_write_in_place_that_has_begun_is_reported_as_done);
     tcase_add_test(tests, rights_are_checked_after_the_wait_for_a_turn);
+    tcase_add_test(tests, one_user_cannot_take_every_connection);
     tcase_add_test(tests, many_deep_pipelines_of_one_user_do_not_starve_another);
     tcase_add_test(tests, one_user_cannot_hold_up_every_worker);
     tcase_add_test(tests, the_queued_work_of_a_broken_connection_is_dropped);
