@@ -52,6 +52,20 @@ ad_status ad_op_get(ad_call *call, const ad_get_args *args)
     return ad_batch_write_array(request->batch, &part, request->encoding);
 }
 
+/* Bools from the host take a copy and a kernel, between which a failure would leave an array half
+ * written. So they take both in scratch, unless there is no room for that. */
+static ad_status overwrite(ad_call *call, void *to, const ad_arg *value)
+{
+    ad_request *request = ad_request_of(call);
+    int64_t length = value->array.length;
+    void *staged;
+    if (!request->in_place || !value->on_host || value->array.dtype != AD_BOOL ||
+        ad_scratch(call->stream, length, 1, &staged) != AD_OK)
+        return ad_call_copy(call, to, value);
+    AD_TRY(ad_call_copy(call, staged, value));
+    return ad_batch_copy(request->batch, to, staged, length);
+}
+
 ad_status ad_op_write(ad_call *call, const ad_write_args *args)
 {
     const ad_array *x = &args->x.array;
@@ -61,7 +75,7 @@ ad_status ad_op_write(ad_call *call, const ad_write_args *args)
     void *data;
     AD_TRY(ad_call_name_outputs(call, NULL, 1));
     AD_TRY(ad_call_modify(call, &args->x, &data));
-    return ad_call_copy(call, item_at(data, args->start.integer, x->dtype), &args->value);
+    return overwrite(call, item_at(data, args->start.integer, x->dtype), &args->value);
 }
 
 ad_status ad_op_bind(ad_call *call, const ad_bind_args *args)
