@@ -1,5 +1,6 @@
 /* arrayd: reads its settings, opens a back end, and serves until it is told to stop. */
 #include "config/config.h"
+#include "device_loss.h"
 #include "log/log.h"
 #include "net/server.h"
 
@@ -12,6 +13,7 @@ enum { EXIT_USAGE = 2 };
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file that is too large is then a failed write */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -60,6 +62,15 @@ static ad_status open_listeners(const ad_config *config, ad_listeners *listeners
     return addresses->count == 0 ? ad_listeners_add_default(listeners, err) : AD_OK;
 }
 
+/* A repeated signal must not cost the last save. */
+static ad_status conclude(ad_engine *engine, ad_error *err)
+{
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    return ad_engine_conclude(engine, err);
+}
+
 static ad_status serve_clients(const ad_config *config, ad_engine *engine, ad_listeners *listeners,
                                ad_tls *tls, ad_error *err)
 {
@@ -87,6 +98,7 @@ static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend
         .workers = (int)config->workers,
         .poll_ns = config->poll_ns,
         .recorder = recorder,
+        .on_loss = ad_exit_after_device_loss,
     };
     ad_engine *engine;
     AD_TRY(ad_engine_start(backend, &options, &engine, err));
@@ -94,10 +106,15 @@ static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend
            options.memory_limit >> 20, options.workers, (long long)options.poll_ns / 1000);
 
     ad_listeners listeners = {0};
-    ad_status status = open_listeners(config, &listeners, err);
+    ad_status status =
+        config->state_dir[0] ? ad_engine_restore(engine, config->state_dir, err) : AD_OK;
+    if (status == AD_OK)
+        status = open_listeners(config, &listeners, err);
     if (status == AD_OK)
         status = serve_clients(config, engine, &listeners, tls, err);
     ad_listeners_close(&listeners);
+    if (status == AD_OK)
+        status = conclude(engine, err);
     ad_engine_stop(engine);
     return status;
 }

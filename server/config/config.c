@@ -188,6 +188,8 @@ static const setting settings[] = {
      "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
     {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
      "How many descriptors may wait for an attach, on each connection.", "16"},
+    {"state-dir", "DIR", parse_path, FIELD(state_dir), 0, 0,
+     "Where shared arrays are saved, and restored from at start-up.", "none"},
     {"record", "FILE", parse_path, FIELD(record), 0, 0,
      "A new file to record requests in, for arrayctl bench --replay.", "none"},
     {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, LARGEST_SIZE,

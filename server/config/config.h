@@ -36,6 +36,7 @@ typedef struct {
     char cache_dir[PATH_MAX]; /* empty for none */
     char record[PATH_MAX];    /* likewise */
     int64_t record_limit;
+    char state_dir[PATH_MAX]; /* empty for none */
 } ad_config;
 
 AD_MUST_CHECK ad_status ad_config_load(int argc, char *const *argv, ad_config *, ad_error *);

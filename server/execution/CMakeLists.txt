@@ -27,9 +27,10 @@ arrayd_layer(execution
     parse.c
     parse_array.c
     parse_value.c
+    persistence.c
     regions.c
     request.c
     room.c
     session.c
     writer.c
-  DEPENDS arrayd_access arrayd_record arrayd_store deps::msgpack)
+  DEPENDS arrayd_access arrayd_record arrayd_snapshot arrayd_store deps::msgpack)

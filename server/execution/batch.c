@@ -1,6 +1,7 @@
 #include "execution/batch.h"
 
 #include "execution/room.h"
+#include "store/wait.h"
 
 #include <stdlib.h>
 
@@ -36,10 +37,10 @@ static ad_status open_stream(ad_batch *batch, ad_stream_owner owner, ad_error *e
                                                     (void **)&batch->mapped, err);
 }
 
-ad_status ad_batch_open(ad_batch *batch, ad_backend *backend, const ad_stream_owner *owner,
-                        ad_error *err)
+ad_status ad_batch_open(ad_batch *batch, ad_backend *backend, ad_health *health,
+                        const ad_stream_owner *owner, ad_error *err)
 {
-    *batch = (ad_batch){.backend = backend, .error = &batch->own_error};
+    *batch = (ad_batch){.backend = backend, .health = health, .error = &batch->own_error};
     ad_writer_init(&batch->replies);
     if (!msgpack_zone_init(&batch->zone, ZONE_BYTES))
         return ad_fail_host_memory(err, ZONE_BYTES);
@@ -76,8 +77,10 @@ void ad_batch_make_final(ad_batch *batch)
 
 ad_status ad_batch_wait(ad_batch *batch)
 {
-    if (batch->stream && batch->backend->runtime->wait(batch->stream) != AD_OK)
+    if (batch->stream && ad_wait(batch->stream) != AD_OK) {
         batch->late_failure = *batch->error;
+        ad_health_report_loss(batch->health, batch->error);
+    }
     while (batch->hold_count > 0)
         ad_storage_release(batch->holds[--batch->hold_count], batch->stream);
     if (batch->late_failure.code != AD_OK) {

@@ -4,6 +4,7 @@
  * memory. The wait fills the gaps and lets go of the arrays that the requests used. */
 #pragma once
 
+#include "execution/health.h"
 #include "execution/writer.h"
 #include "proto/choices.h"
 #include "store/storage.h"
@@ -15,6 +16,7 @@ enum {
 
 typedef struct {
     ad_backend *backend;
+    ad_health *health;
     ad_stream *stream; /* NULL in the batch that answers on the event loop */
     ad_error *error;   /* the stream's, if there is one */
     ad_writer replies;
@@ -45,13 +47,13 @@ typedef struct {
 } ad_batch;
 
 /* Without `owner` the batch has no stream, and serves only requests that need none. */
-AD_MUST_CHECK ad_status ad_batch_open(ad_batch *, ad_backend *, const ad_stream_owner *owner,
-                                      ad_error *);
+AD_MUST_CHECK ad_status ad_batch_open(ad_batch *, ad_backend *, ad_health *,
+                                      const ad_stream_owner *owner, ad_error *);
 void ad_batch_close(ad_batch *);
 
 bool ad_batch_is_full(const ad_batch *);
 
-/* Completes all that was launched so far. If it fails, so does the rest of the batch. */
+/* Completes all that was launched so far. It fails only if the device is lost. */
 ad_status ad_batch_wait(ad_batch *);
 
 /* Takes over a reference, and drops it when the work launched so far is complete. Accepts NULL. */

@@ -171,8 +171,9 @@ static void *work(void *context)
 {
     ad_worker *worker = context;
     ad_stream_owner owner = {worker, charge, refund, stalling};
-    ad_status status =
-        ad_batch_open(&worker->batch, worker->engine->service.backend, &owner, &worker->open_error);
+    ad_service *service = &worker->engine->service;
+    ad_status status = ad_batch_open(&worker->batch, service->backend, &service->health, &owner,
+                                     &worker->open_error);
     if (worker->opened)
         sem_post(worker->opened);
     if (status == AD_OK) {
@@ -229,6 +230,7 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
     *engine = (ad_engine){
         .service = {.backend = backend,
                     .recorder = options->recorder,
+                    .health.on_loss = options->on_loss,
                     .region_limits = {backend,
                                       {.limit = options->pinned_limit},
                                       {.limit = AD_MAX_REGIONS},
@@ -242,7 +244,7 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
     if (options->max_names)
         engine->service.store.max_names = options->max_names;
 
-    ad_status status = ad_batch_open(&engine->instant, backend, NULL, err);
+    ad_status status = ad_batch_open(&engine->instant, backend, &engine->service.health, NULL, err);
     if (status != AD_OK) {
         free(engine);
         return status;
@@ -311,6 +313,7 @@ void ad_engine_stop(ad_engine *engine)
         ad_store_clear(&engine->service.store, stream);
         ad_stream_close(stream);
     }
+    ad_snapshot_close(engine->service.snapshot);
     ad_users_close(engine->service.users);
     ad_lanes_clear(&engine->ready);
     ad_batch_close(&engine->instant);

@@ -1,6 +1,6 @@
 /* The execution layer from outside: bytes of requests go into a session, and bytes of replies come
  * out. It knows no sockets. One thread makes all these calls, except where noted, and none of them
- * blocks, apart from starting and stopping. */
+ * blocks, apart from starting, restoring, concluding and stopping. */
 #pragma once
 
 #include "execution/buffer.h"
@@ -21,10 +21,19 @@ typedef struct {
     int workers;                 /* how many run at once, besides those that are held up */
     int64_t poll_ns;             /* how long an idle worker polls before it sleeps */
     ad_recorder *recorder;       /* NULL unless requests are recorded */
+    /* If set, it is told once, on a worker, that the device is lost. Every request then fails. */
+    void (*on_loss)(const ad_error *cause);
 } ad_engine_options;
 
 AD_MUST_CHECK ad_status ad_engine_start(ad_backend *, const ad_engine_options *, ad_engine **,
                                         ad_error *);
+
+/* Before the first session: takes a state directory, and restores the snapshot in it. */
+AD_MUST_CHECK ad_status ad_engine_restore(ad_engine *, const char *state_dir, ad_error *);
+
+/* After the last session: fails if the device is lost, and otherwise saves to the state directory,
+ * if there is one. */
+AD_MUST_CHECK ad_status ad_engine_conclude(ad_engine *, ad_error *);
 
 /* True while a worker is running requests on a device, which leaves the host's cores idle. */
 bool ad_engine_occupies_device(const ad_engine *);

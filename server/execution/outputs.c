@@ -169,6 +169,16 @@ ad_status ad_call_share(ad_call *call, int output, const ad_arg *x, const ad_sha
     return AD_OK;
 }
 
+/* A save may be all that holds x. Once that is over, the next attempt needs no room for a copy. */
+static ad_status copy_to_modify(ad_call *call, const ad_arg *x, void **data)
+{
+    ad_status status = copy_to_output(call, 0, x, &x->array.shape, data);
+    ad_snapshot *snapshot = ad_request_of(call)->client->service->snapshot;
+    if (status == AD_OUT_OF_MEMORY && snapshot)
+        ad_snapshot_await_save(snapshot, call->stream);
+    return status;
+}
+
 ad_status ad_call_modify(ad_call *call, const ad_arg *x, void **data)
 {
     ad_request *request = ad_request_of(call);
@@ -179,7 +189,8 @@ ad_status ad_call_modify(ad_call *call, const ad_arg *x, void **data)
                         ad_claim_seize(&request->claim, request->claim.targets[0].name, storage,
                                        1 + ad_batch_holds(request->batch, storage));
     if (!request->in_place)
-        return copy_to_output(call, 0, x, &x->array.shape, data);
+        return copy_to_modify(call, x, data);
+    storage->saved_as = 0;
     ad_storage_forget(storage, call->stream);
     *data = x->array.data;
     return ad_call_share(call, 0, x, &x->array.shape);

@@ -91,6 +91,7 @@ static ad_status perform(ad_request *request, const message *received, ad_args *
     ad_error *err = request->call.error;
     const msgpack_object *named = NULL;
     bool chained = false;
+    AD_TRY(ad_health_check(request->batch->health, err));
     if (request->client->service->users)
         AD_TRY(ad_client_admit(request->client, op, err));
     AD_TRY(ad_parse_params(received->params, &named, &chained, err));

@@ -6,6 +6,7 @@
 #include "execution/call.h"
 #include "execution/regions.h"
 #include "record/recorder.h"
+#include "snapshot/snapshot.h"
 #include "store/store.h"
 
 /* What all connections share. */
@@ -16,6 +17,8 @@ typedef struct {
     ad_users *users; /* NULL without a tokens file */
     ad_region_limits region_limits;
     ad_recorder *recorder;
+    ad_snapshot *snapshot; /* NULL without a state directory */
+    ad_health health;
     atomic_size_t connections;
     atomic_uint_least64_t requests;
 } ad_service;

@@ -46,3 +46,8 @@ static inline ad_text ad_saved_text(ProtobufCBinaryData field)
 {
     return (ad_text){field.len ? (const char *)field.data : "", field.len};
 }
+
+static inline ProtobufCBinaryData ad_saved_field(ad_text text)
+{
+    return (ProtobufCBinaryData){text.length, (uint8_t *)text.bytes};
+}

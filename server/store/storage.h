@@ -42,6 +42,7 @@ struct ad_storage {
     void *data; /* NULL if there are no bytes */
     size_t bytes;
     ad_budget *budget;
+    uint64_t saved_as; /* its id in a snapshot; 0 if it was written since, or never saved */
     ad_holding holding;
     _Atomic(struct ad_known_fact *) facts[AD_FACT_KINDS];
     atomic_bool has_payers; /* one of its facts has had a payer */

@@ -346,6 +346,8 @@ void ad_claim_end(ad_claim *claim)
     }
     claim->has_turns = false;
     serve_waiting(store);
+    if (claim->seized)
+        pthread_cond_broadcast(&store->turn_ended); /* for a capture */
     pthread_mutex_unlock(&store->lock);
 }
 

@@ -150,7 +150,7 @@ START_TEST(a_late_failure_fails_the_requests_not_yet_confirmed)
     wire_queue(a, "ping", "{'chain': true}");
     wire_flush(a);
     sem_wait(&lazy.entered);
-    lazy.fail_next_wait = true;
+    lazy.fail_waits = true;
     sem_post(&lazy.released);
 
     assert_has(wire_next(a), "'shape':[1]");
@@ -158,8 +158,8 @@ START_TEST(a_late_failure_fails_the_requests_not_yet_confirmed)
         ck_assert_str_eq(wire_next(a), "unavailable: the device is lost");
         ck_assert_uint_eq(a->reply_id, id);
     }
-    assert_has(wire_next(a), "skipped: ");
-    assert_has(wire_call(b, "describe", "{'x': '/lost'}"), "not_found: ");
+    assert_has(wire_next(a), "unavailable: ");
+    assert_has(wire_call(b, "describe", "{'x': '/published'}"), "unavailable: ");
 }
 END_TEST
 

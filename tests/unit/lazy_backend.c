@@ -79,7 +79,7 @@ static ad_status wait_for(ad_stream *stream)
         pass_gate();
     lazy.waits++;
     catch_up(stream);
-    if (atomic_exchange(&lazy.fail_next_wait, false))
+    if (lazy.fail_waits)
         return ad_fail(&stream->error, AD_UNAVAILABLE, "the device is lost");
     return AD_OK;
 }
@@ -115,12 +115,6 @@ static ad_status fill(ad_stream *stream, ad_fill_job *job)
     return defer(stream, (step){FILL, .fill = *job});
 }
 
-/* Only for arrays so small that the real one takes no scratch. */
-static ad_status reduce(ad_stream *stream, ad_reduce_job *job)
-{
-    return defer(stream, (step){REDUCE, .reduce = *job});
-}
-
 #define KERNEL(name)                                                                               \
     static ad_status in_order_##name(ad_stream *stream, ad_##name##_job *job)                      \
     {                                                                                              \
@@ -128,6 +122,13 @@ static ad_status reduce(ad_stream *stream, ad_reduce_job *job)
         return real_kernels.name(stream, job);                                                     \
     }
 #include "kernels/kernels.def"
+
+/* It cannot wait if its scratch has to be allocated, which may fail. */
+static ad_status reduce(ad_stream *stream, ad_reduce_job *job)
+{
+    return lazy.prompt_reductions ? in_order_reduce(stream, job)
+                                  : defer(stream, (step){REDUCE, .reduce = *job});
+}
 
 static ad_status scatter(ad_stream *stream, ad_scatter_job *job)
 {

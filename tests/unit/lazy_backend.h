@@ -9,7 +9,7 @@
 
 typedef struct {
     atomic_int waits, allocations, offset_checks, parent_checks;
-    atomic_bool fail_next_wait;
+    atomic_bool fail_waits, prompt_reductions;
     atomic_int fail_allocation; /* counts down; the one that reaches 0 fails, and all after it */
 
     /* The next scatter, or the next wait, posts `entered` and waits for `released`. The scatter
