@@ -45,3 +45,12 @@ target_sources(soak_tests PRIVATE support/daemon.c support/process.c)
 add_dependencies(soak_tests arrayd)
 
 add_subdirectory(fuzz)
+
+# The daemon again, over a back end and a disk that fail on demand.
+add_executable(faulty_arrayd faulty/faults.c unit/lazy_backend.c)
+target_include_directories(faulty_arrayd PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(faulty_arrayd PRIVATE arrayd_main)
+target_link_options(faulty_arrayd PRIVATE
+  LINKER:--wrap=ad_cuda_open,--wrap=fsync,--wrap=renameat,--wrap=unlinkat)
+add_dependencies(e2e_tests faulty_arrayd)
+target_link_libraries(e2e_tests PRIVATE arrayd_token deps::xxhash)

@@ -42,7 +42,8 @@ char *daemon_log(const test_daemon *daemon)
 
 static void spawn(test_daemon *daemon, daemon_options options, bool wrapped)
 {
-    test_path program = program_path("arrayd"), cache = path_in(daemon->folder, "cache");
+    test_path program = program_path(options.program ? options.program : "arrayd");
+    test_path cache = path_in(daemon->folder, "cache");
     const char *words[MAX_ARGUMENTS] = {"/bin/sh", "-c", "exec $ARRAYD_TEST_WRAPPER \"$@\"", "sh"};
     int count = wrapped ? 4 : 0;
     const char *usual[] = {program.text, "--backend", daemon->backend, "--cache-dir",

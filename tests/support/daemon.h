@@ -13,6 +13,7 @@ typedef struct {
     const char *backend;      /* "cpu" if NULL */
     bool tcp;                 /* listen on a loopback port too */
     const char *const *flags; /* more of them, ended by NULL */
+    const char *program;      /* "arrayd" if NULL */
 } daemon_options;
 
 typedef struct {

@@ -1,0 +1,305 @@
+/* Strikes each call that each operation makes of the back end, one after another. */
+#include "e2e/stateful.h"
+#include "proto/ops.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { REGION_BYTES = 4096 };
+
+typedef struct {
+    const char *op, *arguments;
+    const char *outputs; /* to be tried inline, private and shared: keys, or "" for the only one */
+} fault_case;
+
+#define INT32(shape, data) "{'dtype': 'int32', 'shape': " shape ", 'data': " data "}"
+#define IN_REGION "{'dtype': 'bool', 'shape': [2], 'region': %d, 'offset': 0}"
+
+static const char *const inputs[][2] = {
+    {"x", "[3.5, 1.5, 2.5, 0.5]"},
+    {"/x", "[1, 2, 3, 4]"},
+    {"/twice", "'/x'"},
+    {"/alone", "[5, 6, 7, 8]"},
+    {"m", INT32("[2, 2]", "[4, 3, 2, 1]")},
+    {"mask", "[true, false, true, false]"},
+    {"/mask", "[false, false, true, true]"},
+    {"o", INT32("[3]", "[0, 1, 4]")},
+    {"sorted", INT32("[4]", "[0, 0, 1, 1]")},
+    {"mixed", INT32("[4]", "[1, 0, 1, 0]")},
+    {"r0", "[9]"},
+    {"/r0", "[9]"},
+};
+
+/* In the arguments, %d is an attached region. */
+static const fault_case cases[] = {
+    {"hello", "", NULL},
+    {"ping", "'chain': false", NULL},
+    {"put", "'x': [true, false], 'out': 'x'", NULL},
+    {"put", "'x': " IN_REGION ", 'out': '/x'", NULL},
+    {"put", "'x': 'x', 'out': '/new'", NULL},
+    {"get", "'x': 'x'", NULL},
+    {"get", "'x': '/x', 'as': 'list'", NULL},
+    {"get", "'x': 'mask', 'region': %d, 'offset': 64", NULL},
+    {"write", "'x': 'x', 'start': 1, 'value': [7.5]", NULL},
+    {"write", "'x': '/x', 'start': 1, 'value': [7]", NULL},
+    {"write", "'x': '/alone', 'start': 1, 'value': [7]", NULL},
+    {"write", "'x': 'mask', 'start': 1, 'value': [true, false]", NULL},
+    {"write", "'x': '/mask', 'start': 1, 'value': " IN_REGION, NULL},
+    {"bind", "'names': {'/x': 'x', 'x': '/x', '/new': 'm'}", NULL},
+    {"describe", "'x': 'x'", NULL},
+    {"list", "", NULL},
+    {"free", "'names': ['x', '/x']", NULL},
+    {"free", "'names': ['x']", NULL},
+    {"ops", "", NULL},
+    {"stats", "", NULL},
+    {"attach", "'size': 4096", NULL},
+    {"detach", "'region': %d", NULL},
+    {"save", "", NULL},
+    {"full", "'shape': [3], 'dtype': 'int8', 'value': 2", ""},
+    {"full", "'shape': [20000], 'dtype': 'int8'", ""},
+    {"reshape", "'x': [1, 2], 'shape': [2, 1]", ""},
+    {"carry", "'index': 'mixed', 'length': 2", ""},
+    {"carry_missing", "'index': [1, -1], 'length': 2", "carry outindex"},
+    {"take", "'x': 'x', 'index': 'mixed'", ""},
+    {"take", "'x': 'm', 'index': [1, 5], 'axis': 1, 'mode': 'clip'", ""},
+    {"index", "'x': 'm', 'at': ['mixed', {'step': -1}]", ""},
+    {"assign", "'x': 'x', 'at': ['mixed'], 'value': 'x'", ""},
+    {"assign", "'x': 'x', 'at': ['mixed'], 'value': [1.0, 2, 3, 4], 'out': 'x'", NULL},
+    {"assign", "'x': '/mask', 'at': [[0]], 'value': [true], 'out': '/mask'", NULL},
+    {"reduce", "'x': 'x', 'op': 'argmin'", ""},
+    {"reduce", "'x': 'm', 'op': 'sum', 'axis': 0", ""},
+    {"segment_reduce", "'x': 'x', 'offsets': 'o', 'op': 'sum'", ""},
+    {"segment_reduce", "'x': 'x', 'parents': 'sorted', 'groups': 2, 'op': 'max'", ""},
+    {"segment_reduce", "'x': 'x', 'parents': 'mixed', 'groups': 2, 'op': 'sum'", ""},
+    {"flags", "'x': 'sorted'", "heads tails"},
+    {"diff", "'x': 'x', 'before': 0", ""},
+    {"eval", "'expr': 'a * 2 + b', 'vars': {'a': 'x', 'b': [1, 2, 3, 4]}", ""},
+    {"arange", "'stop': 5", ""},
+    {"random", "'shape': [3], 'dtype': 'float32', 'seed': 1", ""},
+    {"transpose", "'x': 'm'", ""},
+    {"concat", "'arrays': ['/x', [5], '/alone']", ""},
+    {"nonzero", "'x': 'mixed'", ""},
+    {"filter", "'x': 'x', 'mask': 'mask'", ""},
+    {"scan", "'x': 'x'", ""},
+    {"scan", "'x': 'x', 'offsets': 'o'", ""},
+    {"sort", "'x': 'x'", ""},
+    {"sort", "'x': 'x', 'offsets': 'o'", ""},
+    {"argsort", "'x': 'm', 'axis': 0", ""},
+    {"searchsorted", "'edges': 'sorted', 'x': 'mixed'", ""},
+    {"runs", "'x': 'sorted'", "values offsets"},
+    {"histogram", "'x': 'x', 'bins': 2, 'lo': 0, 'hi': 4, 'mask': 'mask'", ""},
+    {"histogram", "'x': 'x', 'edges': [0.0, 2, 4], 'weights': 'x'", ""},
+    {"select", "'mask': 'mask', 'offsets': 'o'", "offsets index"},
+    {"expand", "'offsets': 'o'", "offsets parent index"},
+    {"expand", "'starts': [5, 0], 'stops': [7, 1]", "offsets parent index"},
+    {"combinations", "'offsets': 'o', 'k': 2", "offsets i0 i1"},
+    {"interleave", "'offsets': ['o', [0, 2, 2]]", "offsets index"},
+};
+
+/* A case, with a destination: NULL for the reply, or the prefix of names. */
+typedef struct {
+    const fault_case *of;
+    const char *prefix;
+} request;
+
+static int region, struck;
+
+static void send_attach(void)
+{
+    int file = memfd_create("region", MFD_ALLOW_SEALING | MFD_CLOEXEC);
+    ck_assert(file >= 0 && write(file, "\2\0", 2) == 2 && ftruncate(file, REGION_BYTES) == 0 &&
+              fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0);
+    wire_queue(state.client, "attach", "{'size': %d}", REGION_BYTES);
+    wire_flush_with_descriptor(state.client, file);
+    close(file);
+}
+
+static void put_inputs(void)
+{
+    send_attach();
+    for (size_t i = 0; i < AD_COUNT(inputs); i++)
+        wire_queue(state.client, "put", "{'x': %s, 'out': '%s'}", inputs[i][1], inputs[i][0]);
+    wire_next(state.client);
+    region = (int)wire_field(state.client, "region")->via.i64;
+    for (size_t i = 0; i < AD_COUNT(inputs); i++)
+        assert_has(wire_next(state.client), "'shape'");
+}
+
+static void print_out(FILE *text, request asked)
+{
+    const char *keys = asked.of->outputs;
+    if (!keys[0]) {
+        fprintf(text, ", 'out': '%s0'", asked.prefix);
+        return;
+    }
+    fputs(", 'out': {", text);
+    for (int i = 0, length; (length = (int)strcspn(keys, " ")); i++) {
+        fprintf(text, "%s'%.*s': '%s%d'", i ? ", " : "", length, keys, asked.prefix, i);
+        keys += length + (keys[length] == ' ');
+    }
+    fputc('}', text);
+}
+
+static const char *ask(request asked)
+{
+    if (strcmp(asked.of->op, "attach") == 0) {
+        send_attach();
+        return wire_next(state.client);
+    }
+    char arguments[512] = "";
+    FILE *text = fmemopen(arguments, sizeof arguments, "w");
+    const char *given = asked.of->arguments, *gap = strstr(given, "%d");
+    if (gap)
+        fprintf(text, "%.*s%d", (int)(gap - given), given, region);
+    fputs(gap ? gap + 2 : given, text);
+    if (asked.prefix)
+        print_out(text, asked);
+    fclose(text);
+    const char *reply = wire_call(state.client, asked.of->op, "{%s}", arguments);
+    ck_assert_msg(strcmp(reply, WIRE_END) != 0, "the daemon died of %s %s", asked.of->op,
+                  arguments);
+    return reply;
+}
+
+static bool has_failed(void)
+{
+    return state.client->reply.data.via.array.ptr[2].type != MSGPACK_OBJECT_NIL;
+}
+
+/* The reply, unless that holds a count that only rises, and then all the arrays. */
+static char *outcome(request asked, const char *reply)
+{
+    ck_assert_msg(!has_failed(), "%s %s: %s", asked.of->op, asked.of->arguments, reply);
+    bool varies = strcmp(asked.of->op, "stats") == 0 || strcmp(asked.of->op, "attach") == 0;
+    char *kept = strdup(varies ? "" : reply), *arrays = state_arrays(), *text;
+    ck_assert_int_ge(asprintf(&text, "%s\n%s", kept, arrays), 0);
+    free(kept);
+    free(arrays);
+    return text;
+}
+
+static void free_all_and_find_no_leak(void)
+{
+    for (int id = region; id <= region + 1; id++)
+        wire_queue(state.client, "detach", "{'region': %d}", id);
+    for (size_t i = 0; i < AD_COUNT(inputs); i++)
+        wire_queue(state.client, "free", "{'names': ['%s']}", inputs[i][0]);
+    wire_queue(state.client, "free", "{'names': ['/new', 'r1', 'r2', '/r1', '/r2']}");
+    for (size_t i = 0; i < AD_COUNT(inputs) + 3; i++)
+        wire_next(state.client);
+    assert_call("'memory_used':0,", "stats", "{}");
+    ck_assert(wire_field(state.client, "arrays")->via.i64 == 0 &&
+              wire_field(state.client, "pinned_used")->via.i64 == 0);
+    ck_assert(state.faults->allocations == 0 && state.faults->pins == 0);
+}
+
+/* A request may get over a fault, as by its second attempt. False once there is no nth call. */
+static bool survives(request asked, int kind, fault_mode mode, int nth, const char *expected)
+{
+    put_inputs();
+    char *before = state_arrays();
+    faults_arm(kind, mode, nth);
+    const char *reply = ask(asked);
+    bool strikes = faults_disarm();
+    if (has_failed()) {
+        assert_has(reply, kind == FAULT_ALLOCATION ? "out_of_memory: " : "unavailable: ");
+        assert_same_text(state_arrays(), before);
+        reply = ask(asked);
+    }
+    assert_same_text(outcome(asked, reply), expected);
+    free(before);
+    free_all_and_find_no_leak();
+    struck += strikes;
+    return strikes;
+}
+
+static void strike_every_call(request asked)
+{
+    put_inputs();
+    char *expected = outcome(asked, ask(asked));
+    free_all_and_find_no_leak();
+    for (int kind = 1; kind & FAULT_DEVICE; kind *= 2) {
+        for (int nth = 1; survives(asked, kind, FAIL_ONCE, nth, expected); nth++) {
+            if (kind == FAULT_ALLOCATION)
+                survives(asked, kind, FAIL_ONWARD, nth, expected);
+        }
+    }
+    free(expected);
+}
+
+START_TEST(every_operation_has_a_case)
+{
+    for (int op = 0; op < AD_OP_COUNT; op++) {
+        size_t at = 0;
+        while (at < AD_COUNT(cases) && strcmp(cases[at].op, ad_ops[op].name) != 0)
+            at++;
+        ck_assert_msg(at < AD_COUNT(cases), "%s has no case", ad_ops[op].name);
+    }
+}
+END_TEST
+
+START_TEST(a_failed_call_changes_nothing_and_leaks_nothing)
+{
+    state_start_faulty(NULL);
+    for (const fault_case *of = cases; of < cases + AD_COUNT(cases); of++) {
+        strike_every_call((request){of, NULL});
+        if (of->outputs) {
+            strike_every_call((request){of, "r"});
+            strike_every_call((request){of, "/r"});
+        }
+    }
+    state_stop();
+    ck_assert_int_gt(struck, AD_COUNT(cases));
+    printf("faults: %d injected into %zu cases\n", struck, AD_COUNT(cases));
+    fflush(stdout);
+}
+END_TEST
+
+/* False once there is no nth call. */
+static bool reports_loss(request asked, int nth)
+{
+    state_start_faulty(NULL);
+    put_inputs();
+    char *snapshot = state_fingerprint();
+    faults_arm(FAULT_DEVICE, FAIL_ONWARD, nth);
+    const char *reply = ask(asked);
+    bool strikes = state.faults->countdown <= 0;
+    if (strikes) {
+        if (has_failed()) /* a reply that was final before the loss stands */
+            assert_has(reply, "unavailable: ");
+        assert_call("unavailable: ", "ping", "{}");
+        kill(state.daemon.pid, SIGTERM);
+        ck_assert_int_eq(state_await_exit(), 1);
+        if (strcmp(asked.of->op, "save") != 0)
+            assert_same_text(state_fingerprint(), snapshot);
+    } else {
+        state_kill();
+    }
+    free(snapshot);
+    struck += strikes;
+    return strikes;
+}
+
+START_TEST(a_loss_at_any_call_is_noticed)
+{
+    for (const fault_case *of = cases; of < cases + AD_COUNT(cases); of++) {
+        for (int nth = 1; reports_loss((request){of, of->outputs ? "/r" : NULL}, nth); nth++)
+            continue;
+    }
+    ck_assert_int_gt(struck, AD_COUNT(cases));
+    printf("faults: %d losses of the device\n", struck);
+    fflush(stdout);
+}
+END_TEST
+
+TEST_SUITE(faults)
+{
+    tcase_add_checked_fixture(tests, state_prepare, NULL);
+    tcase_set_timeout(tests, 600); /* hundreds of starts, perhaps under a sanitizer */
+    tcase_add_test(tests, every_operation_has_a_case);
+    tcase_add_test(tests, a_failed_call_changes_nothing_and_leaks_nothing);
+    tcase_add_test(tests, a_loss_at_any_call_is_noticed);
+}
