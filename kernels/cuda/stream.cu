@@ -116,8 +116,8 @@ ad_status Stream::wait()
         if (code == cudaSuccess)
             code = cudaEventSynchronize(sleeper);
     }
-    cudaError_t held_failure = std::exchange(held.failure, cudaSuccess);
-    return check(code != cudaSuccess ? code : held_failure);
+    // Jobs that were accepted and never ran have spoiled results, so their failure stays.
+    return check(code != cudaSuccess ? code : held.failure);
 }
 
 ad_status Stream::wait_for_alarm(int64_t *first_bad)
