@@ -54,3 +54,10 @@ target_link_options(faulty_arrayd PRIVATE
   LINKER:--wrap=ad_cuda_open,--wrap=fsync,--wrap=renameat,--wrap=unlinkat)
 add_dependencies(e2e_tests faulty_arrayd)
 target_link_libraries(e2e_tests PRIVATE arrayd_token deps::xxhash)
+
+# And again, with noise in all the memory that it hands out.
+add_executable(poisoned_arrayd faulty/poison.c)
+target_link_libraries(poisoned_arrayd PRIVATE arrayd_main)
+target_link_options(poisoned_arrayd PRIVATE
+  LINKER:--wrap=ad_storage_create_for,--wrap=ad_scratch,--wrap=ad_batch_mapped,--wrap=ad_write_gap)
+add_dependencies(e2e_tests poisoned_arrayd)

@@ -1,5 +1,6 @@
-/* Sends the same random requests to two daemons, and compares the answers: CUDA's with the CPU's,
- * and, bit for bit, those of the CPU on one thread and on several. */
+/* Sends the same random requests to two daemons, and compares the answers: CUDA's with the CPU's;
+ * bit for bit, those of the CPU on one thread and on several; and each back end's with its own when
+ * all its fresh memory is noise. */
 #include "e2e/trial.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 enum {
     CUDA_TRIALS_PER_WEIGHT = 24,
     THREAD_TRIALS_PER_WEIGHT = 4,
+    POISONED_TRIALS_PER_WEIGHT = 2,
     LARGEST_INLINE = 300000, /* items */
 };
 
@@ -223,25 +225,57 @@ static void start_reference(test_daemon *reference)
     daemon_start(reference, (daemon_options){.flags = testing_cuda() ? NULL : threads});
 }
 
-START_TEST(answers_agree)
+static void try_many(const test_daemon *reference, const test_daemon *subject, const operation *op,
+                     int per_weight)
 {
-    const operation *op = &operations[_i];
-    int per_weight = testing_cuda() ? CUDA_TRIALS_PER_WEIGHT : THREAD_TRIALS_PER_WEIGHT;
     int trials = (int)fmax(op->weight * per_weight * test_scale(), 8), succeeded = 0;
-    test_daemon reference;
-    start_reference(&reference);
-    arrayd_client *trusted = daemon_connect(&reference), *doubted = daemon_connect(&suite_daemon);
+    arrayd_client *trusted = daemon_connect(reference), *doubted = daemon_connect(subject);
     for (int number = 0; number < trials; number++)
         succeeded += try_one(trusted, doubted, op, number);
     ck_assert_msg(succeeded >= trials / 4, "only %d of %d %s requests were valid", succeeded,
                   trials, op->name);
     arrayd_close(trusted);
     arrayd_close(doubted);
+}
+
+START_TEST(answers_agree)
+{
+    test_daemon reference;
+    start_reference(&reference);
+    try_many(&reference, &suite_daemon, &operations[_i],
+             testing_cuda() ? CUDA_TRIALS_PER_WEIGHT : THREAD_TRIALS_PER_WEIGHT);
     daemon_stop(&reference);
+}
+END_TEST
+
+static void make_eval(trial *t)
+{
+    shape s = any_shape(t);
+    say(t, " expr='%s' vars={", PICK(t, const char *, "a * b", "a < b", "where(a > 0, a, b)"));
+    give(t, "a=", any_items(t, any_dtype(t), s, ANY_ITEMS));
+    shape row = s.rank > 0 && chance(t, 0.5) ? line_of(s.dims[s.rank - 1]) : s;
+    give(t, "b=", any_items(t, any_dtype(t), row, ANY_ITEMS));
+    say(t, "}");
+}
+
+START_TEST(no_answer_shows_what_memory_held_before)
+{
+    test_daemon poisoned;
+    daemon_start(&poisoned,
+                 (daemon_options){.backend = suite_daemon.backend, .program = "poisoned_arrayd"});
+    const operation *op =
+        _i < OPERATION_COUNT ? &operations[_i] : &(operation){"eval", make_eval, 4};
+    try_many(&suite_daemon, &poisoned, op, POISONED_TRIALS_PER_WEIGHT);
+    daemon_stop(&poisoned);
 }
 END_TEST
 
 BACKEND_SUITE(properties)
 {
     backend_loop_test(suite, answers_agree, 0, OPERATION_COUNT);
+}
+
+BACKEND_SUITE(poisoned)
+{
+    backend_loop_test(suite, no_answer_shows_what_memory_held_before, 0, OPERATION_COUNT + 1);
 }

@@ -244,6 +244,49 @@ START_TEST(regions_count_against_the_quota)
 }
 END_TEST
 
+/* They share, learn and drop facts of one array, which is replaced and written meanwhile. */
+static int queue_contention(wire *client, bool publishes)
+{
+    if (publishes) {
+        wire_queue(client, "full", "{'shape': [5000], 'dtype': 'int8', 'out': '/o'}");
+        wire_queue(client, "assign", "{'x': '/o', 'at': [0], 'value': 0, 'out': '/o'}");
+    }
+    wire_queue(client, "put", "{'x': '/o', 'out': 'alias'}");
+    wire_queue(client, "segment_reduce", "{'x': [1], 'offsets': '/o', 'op': 'sum', 'out': 'r'}");
+    wire_queue(client, "segment_reduce",
+               "{'x': '/o', 'parents': 'alias', 'groups': 99, 'op': 'sum', 'out': 'r'}");
+    wire_queue(client, "full", "{'shape': [2000000], 'dtype': 'int8', 'out': 'too large'}");
+    return publishes ? 6 : 4;
+}
+
+START_TEST(every_charge_is_refunded_after_contention)
+{
+    wire *clients[] = {as("alice"), as("alice"), as("bob"), as("bob"), as("rita")};
+    enum { CLIENTS = AD_COUNT(clients), ROUNDS = 100 };
+    int sent[CLIENTS] = {0};
+    make_bytes(clients[0], "/o", 5000);
+    for (int i = 0; i < CLIENTS; i++) {
+        for (int round = 0; round < ROUNDS; round++)
+            sent[i] += queue_contention(clients[i], i < 2);
+        wire_flush(clients[i]);
+    }
+    reload("reloaded");
+    for (int i = 0; i < CLIENTS; i++) {
+        int done = 0;
+        while (sent[i]-- > 0)
+            done += strstr(wire_next(clients[i]), "'shape'") != NULL;
+        ck_assert_int_eq(done, ROUNDS * (i < 2 ? 5 : 3));
+        wire_call(clients[i], "free", "{'names': ['alias', 'r']}");
+    }
+    wire_call(clients[0], "free", "{'names': ['/o']}");
+    for (int i = 0; i < CLIENTS; i++) {
+        assert_charged(clients[i], 0);
+        ck_assert_int_eq(wire_stat(clients[i], "user_arrays"), 0);
+    }
+    ck_assert_int_eq(wire_stat(clients[0], "memory_used"), 0);
+}
+END_TEST
+
 /* The file */
 
 START_TEST(a_reload_takes_effect_on_open_connections)
@@ -355,6 +398,7 @@ TEST_SUITE(users)
     tcase_add_test(tests, a_reader_works_on_private_copies);
     tcase_add_test(tests, a_name_belongs_to_whoever_bound_it_last);
     tcase_add_test(tests, regions_count_against_the_quota);
+    tcase_add_test(tests, every_charge_is_refunded_after_contention);
     tcase_add_test(tests, a_reload_takes_effect_on_open_connections);
     tcase_add_test(tests, a_bad_reload_keeps_the_users);
     tcase_add_loop_test(tests, a_bad_file_stops_start_up, 0, AD_COUNT(bad_lines));
