@@ -40,8 +40,9 @@ foreach(program unit_tests e2e_tests)
 endforeach()
 target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_execution)
 
-arrayd_test_program(soak arrayd::static arrayd_proto)
-target_sources(soak_tests PRIVATE support/daemon.c support/process.c)
+arrayd_test_program(soak arrayd::static arrayd_token deps::jsonc deps::msgpack OpenSSL::SSL)
+target_sources(soak_tests PRIVATE support/accounts.c support/certificates.c support/daemon.c
+                                  support/process.c support/wire.c)
 add_dependencies(soak_tests arrayd)
 
 add_subdirectory(fuzz)

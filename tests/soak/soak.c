@@ -1,6 +1,8 @@
 /* Many clients at once, well and badly behaved. None may get a wrong answer, and the daemon must
  * end up holding what it started with. ARRAYD_SOAK_SECONDS says for how long. */
 #include "soak/visitor.h"
+#include "support/accounts.h"
+#include "support/certificates.h"
 #include "support/daemon.h"
 
 #include <inttypes.h>
@@ -34,15 +36,27 @@ static const char *const tally_names[TALLY_COUNT] = {
 };
 
 /* What must return exactly comes first. */
-typedef enum { MEMORY, PINNED, ARRAYS, PEERS, DESCRIPTORS, RESIDENT, THREADS, GAUGE_COUNT } gauge;
+typedef enum {
+    MEMORY,
+    CHARGED,
+    PINNED,
+    ARRAYS,
+    PEERS,
+    DESCRIPTORS,
+    RESIDENT,
+    THREADS,
+    GAUGE_COUNT
+} gauge;
 
-static const char *const gauge_names[GAUGE_COUNT] = {"memory_used", "pinned_used", "arrays",
-                                                     "connections", "descriptors", "resident bytes",
-                                                     "threads"};
+static const char *const gauge_names[GAUGE_COUNT] = {
+    "memory_used", "user_memory_used", "pinned_used",    "arrays",
+    "connections", "descriptors",      "resident bytes", "threads"};
 
 typedef struct {
     int64_t of[GAUGE_COUNT];
 } holdings;
+
+typedef enum { ON_CPU, ON_CUDA, GUARDED } variant;
 
 static test_daemon server;
 static arrayd_client *observer;
@@ -133,8 +147,8 @@ static void run_round(int seconds)
 
 static void print_report(holdings cold, holdings warm, holdings end)
 {
-    printf("soak: %d clients for %d s on %s, after a warm-up\n", VISITORS, soak_seconds(),
-           server.backend);
+    printf("soak: %d clients for %d s on %s%s, after a warm-up\n", VISITORS, soak_seconds(),
+           server.backend, visitors->token ? " with tokens and TLS" : "");
     for (tally t = 0; t < TALLY_COUNT; t++)
         printf("%14" PRId64 "  %s\n", total(t), tally_names[t]);
     printf("%14s %14s %14s\n", "at the start", "warmed up", "at the end");
@@ -146,15 +160,36 @@ static void print_report(holdings cold, holdings warm, holdings end)
     fflush(stdout);
 }
 
-START_TEST(gives_no_wrong_answer_and_keeps_nothing)
+static void start_server(variant kind)
 {
-    bool cuda = _i;
-    daemon_start(&server, (daemon_options){.backend = cuda ? "cuda" : "cpu", .tcp = true});
-    observer = daemon_connect(&server);
+    static const char *const guards[] = {"--tokens=tokens", "--tls-cert=server.pem",
+                                         "--tls-key=server.key", "--hello-timeout=100s", NULL};
+    static const char *const tokens[] = {"token-of-a", "token-of-b", "token-of-c", "token-of-d"};
+    bool guarded = kind == GUARDED;
+    if (guarded) {
+        ck_assert_int_eq(chdir(temporary_folder().text), 0);
+        make_certificate(".", "ca", NULL, NULL, 30);
+        make_certificate(".", "server", "ca", "IP:127.0.0.1", 30);
+        /* Only admins may change each other's arrays. */
+        write_tokens("tokens", "a admin 4GiB, b admin 4GiB, c admin 4GiB, d admin unlimited");
+    }
+    daemon_start(&server, (daemon_options){kind == ON_CUDA ? "cuda" : "cpu", .tcp = true,
+                                           .flags = guarded ? guards : NULL});
     for (int i = 0; i < VISITORS; i++) {
         visitors[i] = (visitor){i, test_seed() * VISITORS + i,
-                                .addresses = {server.address, server.tcp_address}};
+                                .addresses = {server.address, server.tcp_address},
+                                .token = guarded ? tokens[i % AD_COUNT(tokens)] : NULL,
+                                .tls_ca = guarded ? "ca.pem" : NULL};
     }
+    observer = arrayd_new();
+    arrayd_set_token(observer, visitors->token);
+    assert_ok(observer, arrayd_connect(observer, server.address));
+}
+
+START_TEST(gives_no_wrong_answer_and_keeps_nothing)
+{
+    bool cuda = _i == ON_CUDA;
+    start_server(_i);
 
     /* The CUDA driver and its compiler load code, and open files, when they are first used. */
     holdings cold = measure();
@@ -173,15 +208,20 @@ START_TEST(gives_no_wrong_answer_and_keeps_nothing)
 }
 END_TEST
 
-static void add_soak(TCase *tests, bool cuda)
+static void add_soak(TCase *tests, variant kind)
 {
     tcase_set_timeout(tests, soak_seconds() * 1.1 + 400);
-    tcase_add_loop_test(tests, gives_no_wrong_answer_and_keeps_nothing, cuda, cuda + 1);
+    tcase_add_loop_test(tests, gives_no_wrong_answer_and_keeps_nothing, kind, (int)kind + 1);
 }
 
 TEST_SUITE(soak_cpu)
 {
-    add_soak(tests, false);
+    add_soak(tests, ON_CPU);
+}
+
+TEST_SUITE(soak_guarded)
+{
+    add_soak(tests, GUARDED);
 }
 
 TEST_SUITE(soak_cuda)
@@ -189,5 +229,5 @@ TEST_SUITE(soak_cuda)
     if (gpu_missing())
         skip_tests(1, "soak_cuda", gpu_missing());
     else
-        add_soak(tests, true);
+        add_soak(tests, ON_CUDA);
 }

@@ -211,7 +211,9 @@ static void stop_in_a_message(visitor *self)
 {
     /* The start of a put whose data has 1 MiB. */
     static const char start[8192] = "\x94\x00\x01\xa3put\x91\x81\xa1x\x81\244data\xc6\x00\x10";
-    send_raw(self, start, 1 + below(self, below(self, 2) ? 24 : sizeof start));
+    static const char record[sizeof start] = "\x17\x03\x03\x40"; /* of TLS, with 16 KiB */
+    send_raw(self, self->encrypted ? record : start,
+             1 + below(self, below(self, 2) ? 24 : sizeof start));
     self->tallies[CUT_IN_A_MESSAGE]++;
 }
 
@@ -245,7 +247,7 @@ static void leave(visitor *self)
         self->tallies[CUT_WITH_REQUESTS_PENDING]++;
     } else if (manner < 5) {
         stop_in_a_message(self);
-    } else if (manner == 5) {
+    } else if (manner == 5 && !self->encrypted) {
         break_stream(self);
     }
     struct linger reset = {.l_onoff = (int)below(self, 2)};
@@ -258,6 +260,10 @@ static void arrive(visitor *self)
     self->client = arrayd_new();
     arrayd_set_timeout(self->client, PATIENCE_MS);
     arrayd_set_spin(self->client, 0);
+    self->encrypted = tcp && self->tls_ca;
+    arrayd_set_token(self->client, self->token);
+    if (self->encrypted)
+        arrayd_set_tls_ca(self->client, self->tls_ca);
     if (arrayd_connect(self->client, self->addresses[tcp]))
         report(self, "connecting", arrayd_error(self->client));
     self->tallies[CONNECTIONS]++;

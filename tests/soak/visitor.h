@@ -37,11 +37,13 @@ typedef struct {
 typedef struct {
     int number;
     unsigned seed;
-    const char *addresses[2]; /* Unix, TCP */
+    const char *addresses[2];   /* Unix, TCP */
+    const char *token, *tls_ca; /* NULL unless the daemon is guarded */
     const _Atomic bool *stop;
     int64_t tallies[TALLY_COUNT];
 
     arrayd_client *client;
+    bool encrypted;
     char *region; /* two halves of LONGEST wide items, for input and output; or NULL */
     bool failed;
     expectation pending[MOST_PENDING];
