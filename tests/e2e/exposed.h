@@ -4,7 +4,6 @@
 #include "support/certificates.h"
 #include "support/daemon.h"
 
-#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define TLS_FLAGS "--tls-cert", "server.pem", "--tls-key", "server.key"
 #define TOKEN_FLAGS "--tokens", "tokens"
 #define TEST_TOKEN "open-sesame"

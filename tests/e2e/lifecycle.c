@@ -22,8 +22,6 @@ static void expect_exit(int status, const char *message, const char *const *flag
     free(output);
 }
 
-#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Keeps a daemon that is given no address inside a folder of the test's. */
 static test_path use_runtime_folder(void)
 {

@@ -16,6 +16,8 @@ typedef struct {
     const char *program;      /* "arrayd" if NULL */
 } daemon_options;
 
+#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 typedef struct {
     pid_t pid;
     pid_t child; /* the same, or its wrapper */

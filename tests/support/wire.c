@@ -122,14 +122,16 @@ static msgpack_packer begin_request(wire *client, const char *method)
 
 void wire_queue(wire *client, const char *method, const char *arguments, ...)
 {
-    char text[2048];
+    char *text;
     va_list values;
     va_start(values, arguments);
-    vsnprintf(text, sizeof text, arguments, values);
+    if (vasprintf(&text, arguments, values) < 0)
+        abort();
     va_end(values);
     json_object *parsed = json_tokener_parse(text);
     if (!parsed)
-        ck_abort_msg("the test's arguments are not JSON: %s", text);
+        ck_abort_msg("the test's arguments are not JSON: %.900s", text);
+    free(text);
     msgpack_packer packer = begin_request(client, method);
     pack_json(&packer, parsed);
     json_object_put(parsed);
