@@ -23,10 +23,10 @@ build() {
   cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target} "$@"
 }
 
-# use_sanitizers NAME SANITIZERS [CMAKE-FLAG...]: from here on, builds with them in a folder of its own.
+# use_sanitizers NAME SANITIZERS [CMAKE-FLAG...]: later builds have them, in a folder of their own.
 use_sanitizers() {
   build_dir+=-$1
   local flags=(-DARRAYD_CUDA=OFF "-DARRAYD_SANITIZE=$2" -DCMAKE_BUILD_TYPE=None "${@:3}")
-  export ARRAYD_BUILD_DIR=$build_dir ARRAYD_CMAKE_FLAGS="${ARRAYD_CMAKE_FLAGS:-} ${flags[*]}"
-  export CFLAGS="-O1 -g1" UBSAN_OPTIONS=print_stacktrace=1
+  ARRAYD_CMAKE_FLAGS="${ARRAYD_CMAKE_FLAGS:-} ${flags[*]}"
+  export CFLAGS="-O1 -g1" UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 }
