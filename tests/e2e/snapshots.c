@@ -144,7 +144,8 @@ START_TEST(names_are_not_paths_and_files_are_the_owners)
     char *arrays = state_arrays();
     assert_saves_as(DATA(1) " " DATA(2) " " DATA(3) " " ALWAYS);
     ck_assert_int_ne(access(state_file("../escaped").text, F_OK), 0);
-    const char *const names[] = {"..", ".", DATA(1), MANIFEST, "arrayd.lock"};
+    const char *const names[] = {"..", ".", "arrayd-0000000000000001.data", MANIFEST,
+                                 "arrayd.lock"};
     for (size_t i = 0; i < AD_COUNT(names); i++) {
         struct stat file;
         ck_assert_int_eq(stat(state_file(names[i]).text, &file), 0);
@@ -294,8 +295,8 @@ END_TEST
 
 START_TEST(a_snapshot_of_format_1_opens)
 {
-    const char *copy[] = {"/bin/cp", "-r", ARRAYD_SOURCE_DIR "/tests/fixtures/snapshot-format-1",
-                          state.folder.text, NULL};
+    const char *fixture = ARRAYD_SOURCE_DIR "/tests/fixtures/snapshot-format-1";
+    const char *copy[] = {"/bin/cp", "-r", fixture, state.folder.text, NULL};
     free(process_output(copy, 0));
     start_with_users();
     become("root");
