@@ -121,6 +121,8 @@ ad_status ad_snapshot_restore(ad_snapshot *snapshot, ad_stream *stream)
     if (ad_budget_check(&snapshot->store->memory, size.bytes, err) != AD_OK)
         return blame_store(snapshot, &ad_manifest_name, err);
 
+    ad_log(AD_LOG_INFO, "restoring %zu arrays of %zu bytes from %s", size.arrays, size.bytes,
+           snapshot->directory.path);
     size_t count = snapshot->manifest->n_storages;
     ad_storage **storages = calloc(count + 1, sizeof(ad_storage *));
     if (!storages)
@@ -129,9 +131,5 @@ ad_status ad_snapshot_restore(ad_snapshot *snapshot, ad_stream *stream)
     for (size_t i = 0; i < count; i++)
         ad_storage_release(storages[i], stream);
     free(storages);
-    if (status == AD_OK) {
-        ad_log(AD_LOG_INFO, "restored %zu arrays of %zu bytes from %s", size.arrays, size.bytes,
-               snapshot->directory.path);
-    }
     return status;
 }
