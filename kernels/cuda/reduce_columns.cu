@@ -11,10 +11,15 @@ namespace
 
 constexpr int WIDE_ROW = 64; // columns side by side, at which accesses are fully coalesced
 
-// Slabs shrink until there are enough blocks to fill any GPU several times over. If they have to be
-// merged anyway they are kept short, so that the last blocks end together.
+// Slabs shrink until there are enough blocks to fill any GPU several times over, or until a
+// thread's rows take less time than a second launch. If slabs have to be merged anyway they are
+// kept shorter, so that the last blocks end together.
 constexpr int ENOUGH_BLOCKS = 4096;
-constexpr int MERGED_ROWS = 64;
+constexpr int QUICK_ROWS = 32;
+constexpr int MERGED_ROWS = 128;
+
+// Left to itself, the compiler saves registers by issuing a batch's loads a few at a time.
+constexpr int RESIDENT_SLABS = 5;
 
 // A block is `across` columns by `down` threads for each.
 struct Layout {
@@ -33,7 +38,8 @@ struct Layout {
         for (int rows = MAX_STRIDED; rows >= STRIDED_BATCH; rows /= 2) {
             slab_rows = rows * down.divisor;
             slabs = ad_max(1, ad_ceil_div(axis.length, slab_rows));
-            if (slabs == 1 || (blocks() >= ENOUGH_BLOCKS && rows <= MERGED_ROWS))
+            bool fills = blocks() >= ENOUGH_BLOCKS;
+            if (slabs == 1 ? fills || rows <= QUICK_ROWS : fills && rows <= MERGED_ROWS)
                 break;
         }
     }
@@ -42,7 +48,7 @@ struct Layout {
 };
 
 template <class Reducer>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, resident_blocks(RESIDENT_SLABS))
     reduce_slabs(Reducer reducer, const typename Reducer::Item *__restrict__ x, Layout layout,
                  typename Reducer::Fold::Total *slab_totals)
 {

@@ -31,8 +31,8 @@ __device__ auto reduce_batch(const Reducer &reducer, const Item *x, Step step, i
     Item items[BATCH];
     x += first * step;
 #pragma unroll
-    for (int k = 0; k < BATCH; k++)
-        items[k] = x[min(k, count - 1) * step];
+    for (int k = 0; k < BATCH; k++, x += k < count ? step : 0)
+        items[k] = *x;
     auto part = reducer.lift(items[0], first);
 #pragma unroll
     for (int k = 1; k < BATCH; k++) {
