@@ -1,7 +1,5 @@
-# Sourced by the other scripts: goes to the repository's root, and builds.
-#
-#   ARRAYD_BUILD_DIR     the build folder; "build" by default
-#   ARRAYD_CMAKE_FLAGS   more flags for CMake, such as -DARRAYD_CUDA=OFF
+# Sourced by the other scripts: goes to the repository's root, and builds. docs/testing.md lists the
+# settings.
 # shellcheck shell=bash
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
