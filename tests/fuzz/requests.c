@@ -1,10 +1,12 @@
 /* Any bytes as a connection's input, in pieces, to an engine on the CPU back end. Requests must
  * get well-formed replies in order, and all memory must return.
  *
- * The first byte is not input: it chooses the pieces, and how the connection starts and ends. */
+ * The first byte is not input: it chooses the pieces, how the connection starts and ends, and
+ * whether the engine has users. */
 #include "execution/engine.h"
 #include "fuzz.h"
 #include "proto/frame.h"
+#include "proto/token.h"
 #include "store/text.h"
 
 #include <fcntl.h>
@@ -12,10 +14,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MEMORY_LIMIT = 256 << 10, REGION_SIZE = 8 << 10 };
-enum { PIECE_SIZES = 7, SENDS_DESCRIPTOR = 8, BREAKS_OFF = 0xf0 };
+enum { PIECE_SIZES = 7, SENDS_DESCRIPTOR = 8, HAS_USERS = 16, BREAKS_OFF = 0xe0 };
 
 typedef struct {
     ad_session *session;
@@ -24,7 +27,8 @@ typedef struct {
     _Atomic bool ended;
 } connection;
 
-static ad_engine *engine;
+static ad_engine *open_engine, *guarded_engine;
+static ad_engine *engine; /* that of the current input */
 static msgpack_zone zone; /* of all that one input unpacks */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -185,10 +189,11 @@ static msgpack_object field(msgpack_object map, const char *key)
     }
 }
 
-/* `start` is a request from its method on. */
+/* Says hello as the admin. `start` is a request from its method on. */
 static msgpack_sbuffer *begin(msgpack_sbuffer *request, const char *start)
 {
-    msgpack_sbuffer_write(request, "\x94\x00\x01", 3);
+    static const char opening[] = "\x93\x02\xa5hello\x91\x81\xa5token\xa1z\x94\x00\x01";
+    msgpack_sbuffer_write(request, opening, sizeof opening - 1);
     msgpack_sbuffer_write(request, start, strlen(start));
     return request;
 }
@@ -215,6 +220,24 @@ static void check_all_returns(void)
     msgpack_sbuffer_destroy(&request);
 }
 
+/* Each user's name is their token. */
+static const char *write_tokens(void)
+{
+    static const char *const users[][2] = {
+        {"r", "reader 8KiB"}, {"w", "writer 64KiB"}, {"z", "admin unlimited"}};
+    int file = memfd_create("tokens", 0);
+    for (size_t i = 0; i < AD_COUNT(users); i++) {
+        ad_token_hash hash;
+        ad_error err;
+        REQUIRE(ad_token_digest(users[i][0], 1, &hash, &err) == AD_OK);
+        dprintf(file, "%s %s %s\n", users[i][0], ad_token_hash_format(&hash).text, users[i][1]);
+    }
+    REQUIRE(fchmod(file, 0600) == 0);
+    static char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    return path;
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
@@ -222,7 +245,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     ad_backend *backend;
     ad_error err;
     REQUIRE(ad_cpu_open(&(ad_backend_options){.threads = 1}, &backend, &err) == AD_OK);
-    REQUIRE(ad_engine_start(backend, &options, &engine, &err) == AD_OK);
+    REQUIRE(ad_engine_start(backend, &options, &open_engine, &err) == AD_OK);
+    options.tokens = write_tokens();
+    options.max_names = 4;
+    REQUIRE(ad_engine_start(backend, &options, &guarded_engine, &err) == AD_OK);
     REQUIRE(msgpack_zone_init(&zone, MSGPACK_ZONE_CHUNK_SIZE));
     return 0;
 }
@@ -231,6 +257,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0)
         return 0;
+    engine = data[0] & HAS_USERS ? guarded_engine : open_engine;
     msgpack_sbuffer replies = converse(data + 1, size - 1, data[0]);
     check_replies((reader){(const char *)data, size, 1}, (reader){replies.data, replies.size, 0},
                   data[0] >= BREAKS_OFF);

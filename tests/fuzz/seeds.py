@@ -83,7 +83,10 @@ def request_seeds() -> Iterator[bytes]:
         messages = [[0, i, name, [arguments]] for i, (name, arguments) in enumerate(requests)]
         manner = 8 + number % 8  # as requests.c reads it
         yield bytes([manner]) + b"".join(map(msgpack.packb, messages))
-    yield b"\xf7" + msgpack.packb([2, "ping", []])
+        if number % 5 == 0:
+            messages.insert(0, [0, 0, "hello", [{"token": "rww?"[number % 4]}]])
+            yield bytes([manner + 16]) + b"".join(map(msgpack.packb, messages))
+    yield b"\xe7" + msgpack.packb([2, "ping", []])
 
 
 def request_words() -> list[bytes]:
