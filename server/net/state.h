@@ -61,8 +61,8 @@ void ad_connection_call_loop(ad_connection *, bool *reason);
 
 /* output.c */
 
-/* An ad_peer's `send`. From any thread. */
-void ad_output_send(void *connection, ad_buffer **replies);
+/* An ad_peer's `send`, whose context is the connection. From any thread. */
+void ad_output_send(void *context, ad_buffer **replies);
 
 /* Writes one turn's worth. False if the socket took nothing. */
 bool ad_output_flush(ad_connection *);
