@@ -6,6 +6,7 @@
 
 enum {
     SWEEP_READS = 256,
+    LONE_READS = 16, /* some 10 us, by which another client may be noticed late */
 
     DRAIN_MS = 1000,          /* for the client to see the end before a close can reset it */
     STOPPING_DRAIN_MS = 100,  /* the same, over TCP, while the daemon stops */
@@ -41,10 +42,26 @@ static void session_ended(void *context)
 
 /* The rest runs on the loop. */
 
+static void on_ready(uv_poll_t *watcher, int status, int events);
+
+/* While one client has the loop to itself, trying its socket finds the next request a system call
+ * sooner than asking libuv first. */
+static void try_lone_talker(ad_connections *all)
+{
+    for (int i = 0; i < LONE_READS && all->last_talker && all->talks_alone; i++) {
+        ad_connection *connection = all->last_talker;
+        if (connection->watched != UV_READABLE || connection->transport.needs_tls ||
+            ad_engine_occupies_device(all->engine))
+            return;
+        on_ready(&connection->watcher, 0, UV_READABLE);
+    }
+}
+
 /* A client tends to send again as soon as it is answered, so the time counts from then. */
 static void keep_polling(uv_idle_t *poller)
 {
     ad_connections *all = poller->data;
+    try_lone_talker(all);
     uint64_t now = uv_hrtime();
     if (now - all->last_input_ns < AD_LONGEST_SPIN_NS && ad_engine_occupies_device(all->engine))
         all->last_work_ns = now;
@@ -90,6 +107,8 @@ static void deliver(ad_connection *connection, const uint8_t *bytes, size_t leng
     if (!connection->admitted)
         ad_admission_try(connection);
     if (all->options.poll_ns > 0) {
+        all->talks_alone = all->last_talker == connection && length < AD_READ_BYTES;
+        all->last_talker = connection;
         all->last_input_ns = all->last_work_ns = uv_hrtime();
         uv_idle_start(&all->poller, keep_polling);
     }
@@ -154,6 +173,8 @@ static void on_closed(uv_handle_t *handle)
 static void close_connection(ad_connection *connection)
 {
     connection->closed = true;
+    if (connection->all->last_talker == connection)
+        connection->all->last_talker = NULL;
     ad_admission_end(connection);
     *connection->link = connection->next;
     if (connection->next)

@@ -34,6 +34,8 @@ typedef struct {
     ad_connection *first;
     bool stopping;
     uint64_t last_input_ns, last_work_ns;
+    ad_connection *last_talker;
+    bool talks_alone; /* it also sent the input before, and is not sending in bulk */
     uv_idle_t poller; /* keeps the loop from sleeping while it is active */
 
     int64_t admitted;
