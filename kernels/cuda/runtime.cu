@@ -129,8 +129,23 @@ void close_device(ad_backend *backend)
 const ad_runtime RUNTIME = {close_device, open_stream,     close_stream,   wait, allocate, release,
                             copy,         allocate_mapped, release_mapped, pin,  unpin};
 
+// A job that fails half-way, for want of scratch, may have raised the alarm. The stream's next
+// request, perhaps another user's, must not find it so.
+template <class Job, ad_status (*RUN)(ad_stream *, Job *)>
+ad_status run_job(ad_stream *stream, Job *job)
+{
+    ad_status status = RUN(stream, job);
+    if (status == AD_OK)
+        return AD_OK;
+    ad_error cause = stream->error;
+    int64_t ignored;
+    AD_TRY(Stream::of(stream).wait_for_alarm(&ignored));
+    stream->error = cause;
+    return status;
+}
+
 const ad_kernels KERNELS = {
-#define KERNEL(name) ad_cuda_##name,
+#define KERNEL(name) run_job<ad_##name##_job, ad_cuda_##name>,
 #include "kernels/kernels.def"
 };
 
