@@ -54,7 +54,7 @@ target_link_libraries(faulty_arrayd PRIVATE arrayd_main)
 target_link_options(faulty_arrayd PRIVATE
   LINKER:--wrap=ad_cuda_open,--wrap=fsync,--wrap=renameat,--wrap=unlinkat)
 add_dependencies(e2e_tests faulty_arrayd)
-target_link_libraries(e2e_tests PRIVATE arrayd_token deps::xxhash)
+target_link_libraries(e2e_tests PRIVATE deps::xxhash)
 
 # And again, with noise in all the memory that it hands out.
 add_executable(poisoned_arrayd faulty/poison.c)

@@ -1,6 +1,6 @@
 /* Saving and restoring, and what stops a start. */
 #include "e2e/stateful.h"
-#include "proto/token.h"
+#include "support/accounts.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -247,28 +247,17 @@ START_TEST(a_start_that_fails_saves_nothing)
 }
 END_TEST
 
-/* Each user's token is their name. */
 static void start_with_users(void)
 {
-    static const char *const users[][2] = {{"ann", "writer"}, {"bob", "writer"}, {"root", "admin"}};
     test_path tokens = path_in(temporary_folder().text, "tokens");
-    FILE *file = fdopen(open(tokens.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "w");
-    for (size_t i = 0; i < AD_COUNT(users); i++) {
-        ad_token_hash hash;
-        ad_error err;
-        ck_assert(!ad_token_digest(users[i][0], strlen(users[i][0]), &hash, &err));
-        fprintf(file, "%s %s %s 1MiB\n", users[i][0], ad_token_hash_format(&hash).text,
-                users[i][1]);
-    }
-    fclose(file);
+    write_tokens(tokens.text, "ann writer 1MiB, bob writer 1MiB, root admin 1MiB");
     state_start_with((daemon_options){.flags = (const char *[]){"--tokens", tokens.text, NULL}});
 }
 
 static void become(const char *user)
 {
     wire_close(state.client);
-    state.client = wire_connect(state.daemon.address);
-    assert_call("'role'", "hello", "{'token': '%s'}", user);
+    state.client = log_in(wire_connect(state.daemon.address), user);
 }
 
 START_TEST(owners_are_kept_and_only_an_admin_saves)

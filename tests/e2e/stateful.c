@@ -53,11 +53,19 @@ void state_stop(void)
     daemon_stop(&state.daemon);
 }
 
+/* The exit status does not tell a sanitizer's report from a failure or a kill that is expected. */
+static void assert_no_report(char *log)
+{
+    ck_assert_msg(!strstr(log, "Sanitizer") && !strstr(log, "runtime error"), "%.2000s", log);
+    free(log);
+}
+
 int state_await_exit(void)
 {
     int status = -1;
     waitpid(state.daemon.child, &status, 0);
     wire_close(state.client);
+    assert_no_report(daemon_log(&state.daemon));
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
@@ -78,7 +86,7 @@ void state_assert_refused(const char *flag, const char *part)
     char *log = process_output(words, 1);
     assert_has(log, part);
     assert_same_text(state_fingerprint(), before);
-    free(log);
+    assert_no_report(log);
     free(before);
 }
 

@@ -20,6 +20,14 @@ int real_renameat(int, const char *, int, const char *) __asm__("__real_renameat
 int noted_unlinkat(int, const char *, int) __asm__("__wrap_unlinkat");
 int real_unlinkat(int, const char *, int) __asm__("__real_unlinkat");
 
+/* ThreadSanitizer would otherwise sleep for a second in each of hundreds of exits. */
+__attribute__((visibility("default"))) const char *
+tsan_options(void) __asm__("__tsan_default_options");
+const char *tsan_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+
 static fault_controls *controls;
 static ad_runtime sound_runtime, faulty_runtime;
 static ad_kernels sound_kernels, faulty_kernels;
