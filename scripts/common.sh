@@ -26,5 +26,6 @@ use_sanitizers() {
   build_dir+=-$1
   local flags=(-DARRAYD_CUDA=OFF "-DARRAYD_SANITIZE=$2" -DCMAKE_BUILD_TYPE=None "${@:3}")
   ARRAYD_CMAKE_FLAGS="${ARRAYD_CMAKE_FLAGS:-} ${flags[*]}"
-  export CFLAGS="-O1 -g1" UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+  export CFLAGS="-O1 -g1" UBSAN_OPTIONS=print_stacktrace=1
+  export TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 # the tests stop hundreds of daemons
 }
