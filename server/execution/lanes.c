@@ -4,7 +4,7 @@
 
 ad_lane *ad_lanes_find(ad_lanes *lanes, const ad_account *account)
 {
-    ad_lane *lane = &lanes->common;
+    ad_lane *lane = lanes->common.next;
     while (lane && lane->account != account)
         lane = lane->next;
     if (!lane && (lane = malloc(sizeof *lane))) {

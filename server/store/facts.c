@@ -101,16 +101,17 @@ void ad_storage_forget(ad_storage *storage, ad_stream *stream)
     }
 }
 
-static known_fact *withdraw_one(ad_account *account)
-{
-    pthread_mutex_lock(&lock);
-    known_fact *known = withdraw(LIST_FIRST(&account->facts));
-    pthread_mutex_unlock(&lock);
-    return known;
-}
-
 void ad_account_forget(ad_account *account, ad_stream *stream)
 {
-    for (known_fact *known; (known = withdraw_one(account));)
+    pthread_mutex_lock(&lock);
+    known_fact *first = LIST_FIRST(&account->facts);
+    LIST_INIT(&account->facts);
+    for (known_fact *known = first; known; known = LIST_NEXT(known, of_payer))
+        atomic_store_explicit(known->place, NULL, memory_order_release);
+    pthread_mutex_unlock(&lock);
+
+    for (known_fact *known = first, *next; known; known = next) {
+        next = LIST_NEXT(known, of_payer);
         discard(known, stream);
+    }
 }

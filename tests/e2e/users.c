@@ -275,7 +275,7 @@ START_TEST(every_charge_is_refunded_after_contention)
         int done = 0;
         while (sent[i]-- > 0)
             done += strstr(wire_next(clients[i]), "'shape'") != NULL;
-        ck_assert_int_eq(done, ROUNDS * (i < 2 ? 5 : 3));
+        ck_assert_int_eq(done, ROUNDS * (i < 2 ? 5L : 3L));
         wire_call(clients[i], "free", "{'names': ['alias', 'r']}");
     }
     wire_call(clients[0], "free", "{'names': ['/o']}");
