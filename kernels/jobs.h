@@ -324,7 +324,7 @@ typedef struct {
     int64_t first_bad; /* result */
 } ad_check_edges_job;
 
-/* Writes bins + 3 counts: int64, or float64 with weights. */
+/* Writes bins + 3 counts: int64, or float64 with weights. `out` is never mapped memory. */
 typedef struct {
     ad_span x;
     int64_t bins;
