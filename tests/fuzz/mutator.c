@@ -17,7 +17,7 @@ static msgpack_zone zone;
 
 static uint32_t below(size_t bound)
 {
-    return rand_r(&state) % bound;
+    return bound > 0 ? rand_r(&state) % bound : 0;
 }
 
 static msgpack_object text(const char *word)

@@ -183,7 +183,7 @@ static void fall_behind(visitor *self)
     for (int i = 0; i < 12; i++)
         read_board(self, BOARDS - 1);
     arrayd_flush(self->client);
-    usleep(below(self, 300 * 1000));
+    usleep(below(self, 300) * 1000);
     self->tallies[SLOW_READS]++;
 }
 

@@ -50,8 +50,8 @@ typedef struct {
     int pending_count;
 } visitor;
 
-/* The thread's body. It returns at `stop`, or after a wrong answer. */
-void *visit(void *self);
+/* The body of a visitor's thread. It returns at `stop`, or after a wrong answer. */
+void *visit(void *context);
 
 /* From 0 to bound - 1. */
 int64_t below(visitor *, int64_t bound);
