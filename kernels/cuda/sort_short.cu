@@ -1,6 +1,6 @@
 // Sorts short lists in shared memory, a thread for each item whatever the lists' lengths.
 //
-// An item finds its own new place: first by counting the smaller items in its run of 16, then,
+// An item finds its own new place: first by counting the smaller items in its run of 32, then,
 // as runs double, by a binary search of the run that its own is merged with.
 #include "kernels/cuda/lists.cuh"
 #include "kernels/cuda/sort.cuh"
@@ -13,7 +13,7 @@ namespace
 
 constexpr int THREADS = 512;
 constexpr int SLOTS = 8; // for each thread
-constexpr int FIRST_RUN = 16;
+constexpr int FIRST_RUN = 32;
 
 // A block owns the short lists that start in its stride; its window holds them to their ends.
 constexpr int WINDOW = THREADS * SLOTS;
@@ -75,7 +75,7 @@ __device__ int place_in_first_run(const Key *keys, int slot, Range list)
         end = min(first + FIRST_RUN, int{list.end});
     Key key = keys[slot];
     int place = first;
-#pragma unroll 1
+#pragma unroll 4
     for (int other = first; other < end; other++) {
         if constexpr (sizeof(Key) == sizeof(uint32_t))
             place += (uint64_t{keys[other]} << 32 | unsigned(other)) <
@@ -93,9 +93,14 @@ __device__ int place_in_merge(const Key *keys, int slot, Range list, int run)
     bool is_right = (slot - list.begin) & run;
     int other = is_right ? own - run : own + run, end = min(other + run, int{list.end});
     Key key = keys[slot];
-    // Ties go to the left run.
-    int passed = partition_point(
-        other, end, [&](int i) { return keys[i] < key || (is_right && keys[i] == key); });
+    // Steps of fixed sizes keep a warp together. Ties go to the left run.
+    int passed = other;
+#pragma unroll 1
+    for (int step = run; step > 0; step >>= 1) {
+        Key probe = keys[min(passed + step, end) - 1];
+        if ((passed + step <= end) & ((probe < key) | (is_right & (probe == key))))
+            passed += step;
+    }
     return slot + (passed - other) - (is_right ? run : 0);
 }
 
