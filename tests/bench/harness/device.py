@@ -3,6 +3,7 @@
 import abc
 import ctypes
 import importlib
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -45,6 +46,10 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def trim(self) -> None:
         """Gives unused memory back if there is much of it."""
+
+    def give_back(self, release: Callable[[], None]) -> None:
+        """Runs something that frees the device's memory, and waits out its after-effects."""
+        release()
 
     @abc.abstractmethod
     def copy_rates(self, size: int) -> dict[str, float]:
@@ -125,6 +130,7 @@ if (key < *(volatile long long *)slot)
 
 class Gpu(Device):
     SPARE_BYTES = 12 << 30
+    RELEASE_RATE = 100e9  # bytes a second; a cautious guess
 
     def __init__(self) -> None:
         self.xp = importlib.import_module("cupy")
@@ -164,7 +170,13 @@ class Gpu(Device):
     def trim(self) -> None:
         pool = self.xp.get_default_memory_pool()
         if pool.free_bytes() > self.SPARE_BYTES:
-            pool.free_all_blocks()
+            self.give_back(pool.free_all_blocks)
+
+    def give_back(self, release: Callable[[], None]) -> None:
+        before = self._runtime.memGetInfo()[0]
+        release()
+        # Whatever is timed just after a large release runs slower, so let the driver finish.
+        time.sleep(max(self._runtime.memGetInfo()[0] - before, 0) / self.RELEASE_RATE)
 
     def copy_rates(self, size: int) -> dict[str, float]:
         source = self.uniform(size // 4, "float32", seed=0)

@@ -78,5 +78,5 @@ class Bench:
             entry["ms"] = seconds * 1e3
         except Exception as error:  # noqa: BLE001
             entry["error"] = describe_error(error)
-        peer.release()
+        self.device.give_back(peer.release)
         return entry
