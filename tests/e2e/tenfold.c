@@ -1,5 +1,6 @@
 /* Each refusing limit at ten times its size, on a daemon whose memory and CPU time are capped.
  * Only the refusals are asserted. With ARRAYD_TEST_TIMES set, it prints how long each took. */
+#include "e2e/shell.h"
 #include "support/accounts.h"
 #include "support/daemon.h"
 
@@ -17,6 +18,8 @@ enum {
     CONNECTIONS = 20,
     USER_CONNECTIONS = 6,
     DESCRIPTORS = 16,
+    FAILED_HELLOS = 3,
+    USERS = 4096,
     LOBBY = 64,
     REGIONS = 1024,
     BURST = 64
@@ -301,6 +304,30 @@ static void quota(void)
     expect("quota");
 }
 
+static void failed_hellos(void)
+{
+    for (int i = 0; i < 10 * FAILED_HELLOS; i++)
+        wire_queue(c, "hello", "{'token': 'wrong'}");
+    for (int i = 0; i < FAILED_HELLOS; i++)
+        expect("denied: no user has that token");
+    expect(WIRE_END);
+}
+
+static void users(void)
+{
+    FILE *file = fopen("crowd", "w");
+    ck_assert_ptr_nonnull(file);
+    for (int i = 0; i < 10 * USERS; i++)
+        fprintf(file, "user%d sha256:%064x reader 0\n", i, i);
+    fclose(file);
+    start_clock();
+    const shell_result *got = shell("%s --backend cpu --listen unix:crowd.sock --tokens crowd",
+                                    program_path("arrayd").text);
+    slowest = seconds() - asked_at;
+    ck_assert_int_eq(got->status, 1);
+    assert_has(got->err, "no more than 4096 users");
+}
+
 static void bytes_before_hello(void)
 {
     wire_queue(c, "hello", "{'token': '%s'}", repeated("t", 40960));
@@ -385,6 +412,8 @@ static const struct {
     LIMIT_WITH_USERS(regions_of_a_user),
     LIMIT_WITH_USERS(quota),
     LIMIT_WITH_USERS(connections_of_a_user),
+    LIMIT_WITH_USERS(failed_hellos),
+    LIMIT_WITH_USERS(users),
     LIMIT_WITH_USERS(bytes_before_hello),
     LIMIT_WITH_USERS(connections_before_hello),
 };
