@@ -315,14 +315,16 @@ static void failed_hellos(void)
 
 static void users(void)
 {
-    FILE *file = fopen("crowd", "w");
+    char path[128];
+    snprintf(path, sizeof path, "%s/crowd", server.folder);
+    FILE *file = fopen(path, "w");
     ck_assert_ptr_nonnull(file);
     for (int i = 0; i < 10 * USERS; i++)
         fprintf(file, "user%d sha256:%064x reader 0\n", i, i);
     fclose(file);
     start_clock();
-    const shell_result *got = shell("%s --backend cpu --listen unix:crowd.sock --tokens crowd",
-                                    program_path("arrayd").text);
+    const shell_result *got = shell("%s --backend cpu --listen unix:%s.sock --tokens %s",
+                                    program_path("arrayd").text, path, path);
     slowest = seconds() - asked_at;
     ck_assert_int_eq(got->status, 1);
     assert_has(got->err, "no more than 4096 users");
