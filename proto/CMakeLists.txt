@@ -3,6 +3,11 @@ target_compile_definitions(arrayd_proto PUBLIC AD_VERSION="${PROJECT_VERSION}")
 
 target_link_libraries(arrayd_proto PRIVATE deps::openssl_headers ${CMAKE_DL_LIBS})
 
+# That is all that libarrayd needs.
+if(NOT ARRAYD_CLI)
+  return()
+endif()
+
 add_library(arrayd_token STATIC token.c)
 target_link_libraries(arrayd_token PUBLIC arrayd_proto PRIVATE deps::openssl_headers)
 

@@ -3,7 +3,7 @@ if(NOT TARGET deps::check)
   message(STATUS "arrayd: the tests are not built, because Check was not found")
   return()
 endif()
-if(ARRAYD_STATIC_DEPS AND subunit IN_LIST check_LIBRARIES)
+if(ARRAYD_STATIC_DEPS AND subunit IN_LIST arrayd_check_LIBRARIES)
   target_link_libraries(deps::check INTERFACE -l:libsubunit.a)
 endif()
 

@@ -1,0 +1,35 @@
+# The install rules, in the components daemon, client and development.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+if(TARGET arrayd)
+  install(TARGETS arrayd COMPONENT daemon)
+endif()
+if(TARGET arrayctl)
+  install(TARGETS arrayctl COMPONENT client)
+endif()
+
+install(TARGETS arrayd_shared arrayd_static EXPORT arrayd
+  LIBRARY COMPONENT client NAMELINK_COMPONENT development
+  ARCHIVE COMPONENT development
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES ../client/include/arrayd.h TYPE INCLUDE COMPONENT development)
+
+# What a program that links libarrayd.a must link too.
+list(TRANSFORM arrayd_msgpack_LIBRARIES PREPEND -l OUTPUT_VARIABLE private_libraries)
+list(APPEND private_libraries -pthread)
+target_link_libraries(arrayd_static INTERFACE "$<INSTALL_INTERFACE:${private_libraries}>")
+
+set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/arrayd)
+write_basic_package_version_file(arrayd-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT arrayd NAMESPACE arrayd:: FILE arrayd-targets.cmake DESTINATION ${cmake_folder}
+        COMPONENT development)
+install(FILES arrayd-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/arrayd-config-version.cmake
+        DESTINATION ${cmake_folder} COMPONENT development)
+
+# Its paths start from the file's own folder, so that the prefix can be moved.
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN private_libraries " " private_flags)
+configure_file(arrayd.pc.in arrayd.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/arrayd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT development)
