@@ -1,5 +1,6 @@
 add_subdirectory(config)
 add_subdirectory(log)
+add_subdirectory(phase)
 add_subdirectory(record)
 add_subdirectory(store)
 add_subdirectory(snapshot)

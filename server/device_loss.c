@@ -1,6 +1,7 @@
 #include "device_loss.h"
 
 #include "log/log.h"
+#include "phase/phase.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -31,6 +32,7 @@ void ad_exit_after_device_loss(const ad_error *cause)
 {
     pthread_t thread;
     bool counting = pthread_create(&thread, NULL, count_down, NULL) == 0;
+    ad_phase_enter(AD_DEVICE_LOST);
     ad_log(AD_LOG_ERROR, "the device is lost, so the daemon stops itself: %s", cause->text);
     if (!counting)
         _exit(EXIT_FAILURE);

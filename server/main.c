@@ -3,10 +3,12 @@
 #include "device_loss.h"
 #include "log/log.h"
 #include "net/server.h"
+#include "phase/supervisor.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -14,6 +16,7 @@ static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file that is too large is then a failed write */
+    ad_supervisor_connect();
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -57,6 +60,9 @@ static ad_status open_listeners(const ad_config *config, ad_listeners *listeners
         ad_log(AD_LOG_WARNING, "--insecure allows any address, although %s", missing);
     else
         listeners->unprotected = missing;
+    listeners->mode = config->socket_mode;
+    if (config->socket_mode & S_IWOTH && !config->tokens[0])
+        ad_log(AD_LOG_WARNING, "--socket-mode lets in every user, although there are no tokens");
     for (int i = 0; i < addresses->count; i++)
         AD_TRY(ad_listeners_add(listeners, &addresses->each[i], err));
     return addresses->count == 0 ? ad_listeners_add_default(listeners, err) : AD_OK;

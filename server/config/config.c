@@ -99,6 +99,16 @@ static ad_status parse_backend(const setting *self, const char *source, const ch
     return refuse(source, text, "auto, cuda or cpu", err);
 }
 
+static ad_status parse_mode(const setting *self, const char *source, const char *text, void *field,
+                            ad_error *err)
+{
+    long mode = strtol(text, NULL, 8);
+    if (text[strspn(text, "01234567")] || mode < self->least || mode > self->most)
+        return refuse(source, text, "an octal mode from 0600 to 0777, such as 0660", err);
+    *(mode_t *)field = (mode_t)mode;
+    return AD_OK;
+}
+
 static ad_status parse_path(const setting *self, const char *source, const char *text, void *field,
                             ad_error *err)
 {
@@ -142,6 +152,8 @@ static const setting settings[] = {
     {"listen", "ADDRESS", parse_addresses, FIELD(listen), 0, 0,
      "unix:PATH, or tcp:HOST:PORT. Repeat it, or separate several by commas.",
      "$XDG_RUNTIME_DIR/arrayd.sock, or else /tmp/arrayd-UID/arrayd.sock"},
+    {"socket-mode", "MODE", parse_mode, FIELD(socket_mode), 0600, 0777,
+     "Who may connect to the Unix sockets, in octal: 0660 lets in their group.", "0600"},
     {"tls-cert", "FILE", parse_path, FIELD(tls_cert), 0, 0,
      "A PEM certificate chain, with which all TCP uses TLS. SIGHUP reads it again.", "none"},
     {"tls-key", "FILE", parse_path, FIELD(tls_key), 0, 0, "Its PEM key, with no passphrase.",
@@ -216,6 +228,7 @@ static void set_defaults(ad_config *config)
     cpu_set_t allowed;
     int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     *config = (ad_config){
+        .socket_mode = 0600,
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
         .max_user_connections = 1024,
         .max_names = 200000,

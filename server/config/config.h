@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 typedef enum { AD_BACKEND_AUTO, AD_BACKEND_CUDA, AD_BACKEND_CPU } ad_backend_choice;
 
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     bool help, version;
     ad_addresses listen;
+    mode_t socket_mode;
     char tls_cert[PATH_MAX], tls_key[PATH_MAX], tls_client_ca[PATH_MAX]; /* empty for none */
     bool insecure;
     int64_t max_connections, buffer_limit;

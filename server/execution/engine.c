@@ -1,10 +1,10 @@
 /* The workers, and how sessions take turns on them, one batch at a time. */
 #include "execution/session.h"
 #include "kernels/cpu/trim.h"
+#include "proto/clock.h"
 
 #include <malloc.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* Workers started in place of those that are held up, and then kept. */
 enum { MAX_SPARES = 32 };
@@ -107,16 +107,10 @@ static void stalling(void *context)
 
 /* A worker's life */
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void await(sem_t *semaphore, int64_t poll_ns)
 {
-    for (int64_t deadline = poll_ns ? now_ns() + poll_ns : 0; deadline && now_ns() < deadline;) {
+    for (int64_t deadline = poll_ns ? ad_now_ns() + poll_ns : 0;
+         deadline && ad_now_ns() < deadline;) {
         if (sem_trywait(semaphore) == 0)
             return;
     }

@@ -1,5 +1,6 @@
 /* When the snapshot is used: at the engine's start, at its end, and for the save operation. */
 #include "execution/session.h"
+#include "phase/phase.h"
 
 static ad_status close_stream(ad_stream *stream, ad_status status, ad_error *err)
 {
@@ -11,6 +12,7 @@ static ad_status close_stream(ad_stream *stream, ad_status status, ad_error *err
 ad_status ad_engine_restore(ad_engine *engine, const char *state_dir, ad_error *err)
 {
     ad_service *service = &engine->service;
+    ad_phase_enter(AD_RESTORING);
     ad_stream *stream;
     AD_TRY(ad_stream_open(service->backend, (ad_stream_owner){0}, &stream, err));
     ad_status status = ad_snapshot_open(state_dir, &service->store, stream, &service->snapshot);
@@ -23,6 +25,7 @@ ad_status ad_engine_conclude(ad_engine *engine, ad_error *err)
     AD_TRY(ad_health_check(&service->health, err));
     if (!service->snapshot)
         return AD_OK;
+    ad_phase_enter(AD_SAVING);
     ad_stream *stream;
     ad_snapshot_size size;
     AD_TRY(ad_stream_open(service->backend, (ad_stream_owner){0}, &stream, err));

@@ -26,10 +26,8 @@ static int open_socket(const struct sockaddr *name, socklen_t length)
     int listening = socket(name->sa_family, STREAM, 0), on = 1;
     if (listening < 0)
         return -1;
-    /* Linux gives a socket file the mode of its socket, so it is never open to others. */
-    int failed = name->sa_family == AF_UNIX
-                     ? fchmod(listening, S_IRUSR | S_IWUSR)
-                     : setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    bool failed = name->sa_family != AF_UNIX &&
+                  setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0;
     if (failed || bind(listening, name, length) != 0 || listen(listening, SOMAXCONN) != 0) {
         int cause = errno;
         close(listening);
@@ -76,14 +74,17 @@ static int lock_folder(ad_address address)
     return folder;
 }
 
-static ad_status bind_path(ad_listener *listener, ad_error *err)
+static ad_status bind_path(ad_listener *listener, mode_t mode, ad_error *err)
 {
     const ad_address *address = &listener->address;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     memcpy(name.sun_path, address->path, sizeof address->path);
     AD_TRY(remove_if_stale(address, &name, err));
 
+    /* So the file has its mode from the start. No other thread creates files before it listens. */
+    mode_t mask = umask(~mode & ACCESSPERMS);
     listener->socket = open_socket((const struct sockaddr *)&name, sizeof name);
+    umask(mask);
     if (listener->socket < 0)
         return refuse(address, strerror(errno), err);
     struct stat file;
@@ -99,7 +100,7 @@ static ad_status add_unix(ad_listeners *listeners, const ad_address *address, ad
     ad_listener *listener = &listeners->each[listeners->count];
     *listener = (ad_listener){.address = *address};
     int folder = lock_folder(*address);
-    ad_status status = bind_path(listener, err);
+    ad_status status = bind_path(listener, listeners->mode, err);
     if (folder >= 0)
         close(folder);
     listeners->count += status == AD_OK;

@@ -17,6 +17,7 @@ enum { AD_MAX_LISTENERS = 64 };
 typedef struct {
     ad_listener each[AD_MAX_LISTENERS];
     int count;
+    mode_t mode;             /* of the socket files */
     const char *unprotected; /* why it may not listen beyond loopback, or NULL */
 } ad_listeners;
 

@@ -2,6 +2,8 @@
 
 #include "log/log.h"
 #include "net/connection.h"
+#include "phase/phase.h"
+#include "phase/supervisor.h"
 #include "store/budget.h"
 
 #include <errno.h>
@@ -71,6 +73,7 @@ static void start_accepting(uv_timer_t *accept_retry)
 static void on_signal(uv_signal_t *handle, int number)
 {
     server *self = handle->data;
+    ad_phase_enter(AD_DRAINING);
     ad_log(AD_LOG_INFO, "%s: %s", number == SIGTERM ? "SIGTERM" : "SIGINT",
            self->connections.stopping ? "dropping the requests that have not started"
                                       : "finishing the requests under way");
@@ -96,10 +99,12 @@ static void on_hangup(uv_signal_t *handle, int number)
 {
     (void)number;
     ad_connections *all = handle->data;
+    ad_phase_reloading(true);
     ad_engine_reload_users(all->engine);
     ad_connections_review(all);
     if (all->options.tls)
         reload_certificate(all->options.tls);
+    ad_phase_reloading(false);
 }
 
 static int watch_hangup(server *self)
@@ -129,7 +134,8 @@ static int start(server *self, ad_engine *engine, const ad_net_options *options)
             status = uv_signal_start(&self->signals[i], on_signal, stop_signals[i]);
         uv_unref((uv_handle_t *)&self->signals[i]);
     }
-    if (status == 0 && (ad_engine_has_users(engine) || options->tls))
+    /* A service manager asks for a reload whether or not there is anything to read. */
+    if (status == 0 && (ad_engine_has_users(engine) || options->tls || ad_is_supervised()))
         status = watch_hangup(self);
     for (int i = 0; i < self->listeners->count && status == 0; i++) {
         self->acceptors[i].data = self;
@@ -145,6 +151,7 @@ static int start(server *self, ad_engine *engine, const ad_net_options *options)
     uv_timer_init(loop, &self->accept_retry);
     self->accept_retry.data = self;
     start_accepting(&self->accept_retry);
+    ad_phase_enter(AD_SERVING);
     for (int i = 0; i < self->listeners->count; i++) {
         ad_log(AD_LOG_INFO, "listening on %s",
                ad_address_format(&self->listeners->each[i].address).text);

@@ -1,5 +1,6 @@
 /* Restoring: it verifies every byte, and changes nothing in the directory. */
 #include "log/log.h"
+#include "phase/phase.h"
 #include "snapshot/state.h"
 #include "store/wait.h"
 
@@ -52,6 +53,7 @@ static ad_status read_items(ad_snapshot *snapshot, ad_stream *stream, const ad_f
     XXH3_64bits_reset(snapshot->checksum);
     for (size_t done = 0, part; (part = ad_next_part(done, storage->bytes)); done += part) {
         AD_TRY(ad_file_read(&snapshot->directory, file, snapshot->staging, part, err));
+        ad_phase_progress();
         XXH3_64bits_update(snapshot->checksum, snapshot->staging, part);
         if (ad_copy_and_wait(stream, (char *)storage->data + done, snapshot->staging, part))
             return blame_store(snapshot, &file->name, err);

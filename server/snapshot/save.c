@@ -1,5 +1,6 @@
 /* Saving: the files of what has changed, then a new manifest, then the removal of the old files. */
 #include "log/log.h"
+#include "phase/phase.h"
 #include "snapshot/state.h"
 #include "store/capture.h"
 #include "store/wait.h"
@@ -112,6 +113,7 @@ static ad_status write_storage(ad_snapshot *snapshot, ad_stream *stream, fresh_s
         AD_TRY(ad_copy_and_wait(stream, snapshot->staging, (char *)storage->data + done, part));
         XXH3_64bits_update(snapshot->checksum, snapshot->staging, part);
         AD_TRY(ad_file_write(directory, &file, snapshot->staging, part, &stream->error));
+        ad_phase_progress();
     }
     fresh->saved.checksum = XXH3_64bits_digest(snapshot->checksum);
     return AD_OK;

@@ -85,6 +85,22 @@ START_TEST(with_no_flags_it_listens_privately_and_names_its_back_end)
 }
 END_TEST
 
+START_TEST(the_socket_has_the_mode_asked_for_whatever_the_umask)
+{
+    static const char *const modes[] = {"0660", "666"};
+    umask(_i ? 0077 : 0);
+    test_daemon daemon;
+    daemon_start(&daemon, (daemon_options){.flags = FLAGS("--socket-mode", modes[_i])});
+    struct stat file;
+    ck_assert_int_eq(stat(daemon.socket_path, &file), 0);
+    ck_assert_int_eq(file.st_mode & 0777, strtol(modes[_i], NULL, 8));
+    char *log = daemon_log(&daemon);
+    ck_assert_int_eq(strstr(log, "lets in every user") != NULL, _i);
+    free(log);
+    daemon_stop(&daemon);
+}
+END_TEST
+
 START_TEST(a_stale_socket_is_replaced_and_a_live_one_is_not)
 {
     test_path folder = use_runtime_folder();
@@ -221,6 +237,7 @@ TEST_SUITE(lifecycle)
 {
     tcase_add_test(tests, prints_help_version_and_usage_errors);
     tcase_add_test(tests, with_no_flags_it_listens_privately_and_names_its_back_end);
+    tcase_add_loop_test(tests, the_socket_has_the_mode_asked_for_whatever_the_umask, 0, 2);
     tcase_add_test(tests, a_stale_socket_is_replaced_and_a_live_one_is_not);
     tcase_add_test(tests, refuses_places_that_are_not_safe);
     tcase_add_test(tests, cuda_without_a_usable_gpu_exits_with_the_cause);
