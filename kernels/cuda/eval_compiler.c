@@ -1,5 +1,8 @@
 #include "kernels/cuda/eval_compiler.h"
 
+#include "kernels/expr/compile_counts.h"
+#include "proto/clock.h"
+
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,8 +92,13 @@ ad_status ad_compile_kernel(const ad_kernel_plan *plan, int capability, const ad
     ad_status status = AD_OK;
     if (!key) {
         status = ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory to compile expr");
-    } else if (!ad_disk_cache_read(disk, key, cubin)) {
+    } else if (ad_disk_cache_read(disk, key, cubin)) {
+        ad_compiles.disk_hits++;
+    } else {
+        int64_t began_ns = ad_now_ns();
         status = compile(&c, source, cubin, err);
+        ad_compiles.misses++;
+        ad_compiles.compile_ns += ad_now_ns() - began_ns;
         if (status == AD_OK)
             ad_disk_cache_write(disk, key, *cubin);
     }

@@ -1,5 +1,6 @@
 #include "kernels/expr/kernel_cache.h"
 
+#include "kernels/expr/compile_counts.h"
 #include "kernels/expr/hash.h"
 
 #include <pthread.h>
@@ -8,6 +9,8 @@
 #include <sys/queue.h>
 
 enum { BUCKETS = 1024 };
+
+ad_compile_counts ad_compiles;
 
 struct ad_cached_kernel {
     LIST_ENTRY(ad_cached_kernel) in_bucket;
@@ -53,6 +56,7 @@ void ad_kernel_cache_close(ad_kernel_cache *cache)
         cache->destroy(entry->value);
         free(entry);
     }
+    ad_compiles.entries -= cache->count;
     pthread_cond_destroy(&cache->settled);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
@@ -73,6 +77,7 @@ static ad_cached_kernel *hold_if_ready(ad_kernel_cache *cache, ad_cached_kernel 
     if (!entry || !entry->ready)
         return NULL;
     atomic_fetch_add(&entry->holders, 1);
+    ad_compiles.hits++;
     TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
     TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
     return entry;
@@ -91,6 +96,7 @@ static ad_cached_kernel *claim(ad_kernel_cache *cache, struct bucket *bucket, co
     LIST_INSERT_HEAD(bucket, entry, in_bucket);
     TAILQ_INSERT_TAIL(&cache->oldest_first, entry, by_age);
     cache->count++;
+    ad_compiles.entries++;
     return entry;
 }
 
@@ -99,6 +105,7 @@ static void forget(ad_kernel_cache *cache, ad_cached_kernel *entry)
     LIST_REMOVE(entry, in_bucket);
     TAILQ_REMOVE(&cache->oldest_first, entry, by_age);
     cache->count--;
+    ad_compiles.entries--;
 }
 
 static void wait_for_turn(ad_kernel_cache *cache)

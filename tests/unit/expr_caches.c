@@ -1,4 +1,5 @@
 /* The caches of compiled kernels, in memory and on disk. */
+#include "kernels/expr/compile_counts.h"
 #include "kernels/expr/disk_cache.h"
 #include "kernels/expr/kernel_cache.h"
 #include "support/runner.h"
@@ -73,7 +74,9 @@ START_TEST(drops_the_least_recently_used)
     use("abaca");
     ck_assert(records['a'].made == 1 && records['a'].stalled == 1 && !records['a'].destroyed);
     ck_assert_int_eq(records['b'].destroyed, 1);
+    ck_assert(ad_compiles.hits == 2 && ad_compiles.entries == 2);
     ad_kernel_cache_close(cache);
+    ck_assert_uint_eq(ad_compiles.entries, 0);
     ck_assert(records['a'].destroyed == 1 && records['c'].destroyed == 1);
 }
 END_TEST
