@@ -41,10 +41,10 @@ void unload(void *value)
     delete kernel;
 }
 
-cudaError_t load(const void *cubin, Kernel *kernel)
+cudaError_t load(const void *image, Kernel *kernel)
 {
     cudaError_t code =
-        cudaLibraryLoadData(&kernel->library, cubin, nullptr, nullptr, 0, nullptr, nullptr, 0);
+        cudaLibraryLoadData(&kernel->library, image, nullptr, nullptr, 0, nullptr, nullptr, 0);
     if (code != cudaSuccess)
         return code;
     code = cudaLibraryGetKernel(&kernel->function, kernel->library, AD_KERNEL_NAME);
@@ -58,13 +58,13 @@ ad_status make(void *context, void **value, ad_error *err)
     auto &miss = *static_cast<Miss *>(context);
     const EvalCache &cache = *miss.stream.device().eval_cache;
     const ad_disk_cache disk{cache.folder, MAX_DISK_BYTES};
-    ad_blob cubin;
-    AD_TRY(ad_compile_kernel(&miss.plan, cache.capability, &disk, &cubin, err));
+    ad_blob image;
+    AD_TRY(ad_compile_kernel(&miss.plan, cache.capability, &disk, &image, err));
 
     auto *kernel = new (std::nothrow) Kernel;
-    ad_status status = kernel ? miss.stream.check(load(cubin.data, kernel))
+    ad_status status = kernel ? miss.stream.check(load(image.data, kernel))
                               : ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory");
-    std::free(cubin.data);
+    std::free(image.data);
     if (status == AD_OK)
         *value = kernel;
     else

@@ -3,16 +3,32 @@
 #include "kernels/expr/compile_counts.h"
 #include "proto/clock.h"
 
-#include <nvrtc.h>
+#include "kernels/cuda/nvrtc_library.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
     int major, minor; /* NVRTC's version */
-    char architecture[32];
+    char architecture[48];
+    bool makes_ptx;
     const char *options[8];
     int option_count;
 } compiler;
+
+/* The newest architecture that NVRTC knows and that is no newer than the GPU, or else the GPU's. */
+static int nearest_target(int capability)
+{
+    int known[256], count = 0, nearest = 0;
+    if (ad_nvrtc.GetNumSupportedArchs(&count) != NVRTC_SUCCESS || count > (int)AD_COUNT(known) ||
+        ad_nvrtc.GetSupportedArchs(known) != NVRTC_SUCCESS)
+        return capability;
+    for (int i = 0; i < count; i++) {
+        if (known[i] <= capability && known[i] > nearest)
+            nearest = known[i];
+    }
+    return nearest ? nearest : capability;
+}
 
 static void configure(compiler *c, int capability)
 {
@@ -22,15 +38,19 @@ static void configure(compiler *c, int capability)
                                 "--prec-div=true", "--prec-sqrt=true", "--ftz=false"}};
     while (c->options[c->option_count])
         c->option_count++;
-    snprintf(c->architecture, sizeof c->architecture, "--gpu-architecture=sm_%d", capability);
+
+    int target = nearest_target(capability);
+    c->makes_ptx = target != capability;
+    snprintf(c->architecture, sizeof c->architecture, "--gpu-architecture=%s_%d",
+             c->makes_ptx ? "compute" : "sm", target);
 
     /* Since 12.9, NVRTC would keep a second copy of each kernel in the user's home. */
-    nvrtcVersion(&c->major, &c->minor);
+    ad_nvrtc.Version(&c->major, &c->minor);
     if (c->major * 100 + c->minor >= 1209)
         c->options[c->option_count++] = "--no-cache";
 }
 
-/* All that decides the cubin. NULL if memory ran out. */
+/* All that decides the image. NULL if memory ran out. */
 static char *key_of(const compiler *c, const char *source)
 {
     char settings[512], *key;
@@ -43,47 +63,51 @@ static char *key_of(const compiler *c, const char *source)
 static ad_status explain(nvrtcResult result, nvrtcProgram program, ad_error *err)
 {
     size_t size = 0;
-    char *log = program && nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS
+    char *log = program && ad_nvrtc.GetProgramLogSize(program, &size) == NVRTC_SUCCESS
                     ? calloc(size + 1, 1)
                     : NULL;
     if (log)
-        nvrtcGetProgramLog(program, log);
+        ad_nvrtc.GetProgramLog(program, log);
     ad_status code = result == NVRTC_ERROR_OUT_OF_MEMORY ? AD_OUT_OF_MEMORY : AD_UNAVAILABLE;
     ad_error_set(err, code, "expr could not be compiled for the GPU: %s %s",
-                 nvrtcGetErrorString(result), log ? log : "");
+                 ad_nvrtc.GetErrorString(result), log ? log : "");
     free(log);
     return code;
 }
 
-static nvrtcResult take_cubin(nvrtcProgram program, ad_blob *cubin)
+static nvrtcResult take_image(const compiler *c, nvrtcProgram program, ad_blob *image)
 {
-    nvrtcResult result = nvrtcGetCUBINSize(program, &cubin->size);
+    nvrtcResult result =
+        (c->makes_ptx ? ad_nvrtc.GetPTXSize : ad_nvrtc.GetCUBINSize)(program, &image->size);
     if (result != NVRTC_SUCCESS)
         return result;
-    cubin->data = malloc(cubin->size);
-    result = cubin->data ? nvrtcGetCUBIN(program, cubin->data) : NVRTC_ERROR_OUT_OF_MEMORY;
+    image->data = malloc(image->size);
+    if (!image->data)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    result = (c->makes_ptx ? ad_nvrtc.GetPTX : ad_nvrtc.GetCUBIN)(program, image->data);
     if (result != NVRTC_SUCCESS)
-        free(cubin->data);
+        free(image->data);
     return result;
 }
 
-static ad_status compile(const compiler *c, const char *source, ad_blob *cubin, ad_error *err)
+static ad_status compile(const compiler *c, const char *source, ad_blob *image, ad_error *err)
 {
     nvrtcProgram program = NULL;
-    nvrtcResult result = nvrtcCreateProgram(&program, source, "eval.cu", 0, NULL, NULL);
+    nvrtcResult result = ad_nvrtc.CreateProgram(&program, source, "eval.cu", 0, NULL, NULL);
     if (result == NVRTC_SUCCESS)
-        result = nvrtcCompileProgram(program, c->option_count, c->options);
+        result = ad_nvrtc.CompileProgram(program, c->option_count, c->options);
     if (result == NVRTC_SUCCESS)
-        result = take_cubin(program, cubin);
+        result = take_image(c, program, image);
     ad_status status = result == NVRTC_SUCCESS ? AD_OK : explain(result, program, err);
     if (program)
-        nvrtcDestroyProgram(&program);
+        ad_nvrtc.DestroyProgram(&program);
     return status;
 }
 
 ad_status ad_compile_kernel(const ad_kernel_plan *plan, int capability, const ad_disk_cache *disk,
-                            ad_blob *cubin, ad_error *err)
+                            ad_blob *image, ad_error *err)
 {
+    AD_TRY(ad_nvrtc_load(err));
     compiler c;
     configure(&c, capability);
     char *source = ad_kernel_source(plan);
@@ -92,15 +116,15 @@ ad_status ad_compile_kernel(const ad_kernel_plan *plan, int capability, const ad
     ad_status status = AD_OK;
     if (!key) {
         status = ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory to compile expr");
-    } else if (ad_disk_cache_read(disk, key, cubin)) {
+    } else if (ad_disk_cache_read(disk, key, image)) {
         ad_compiles.disk_hits++;
     } else {
         int64_t began_ns = ad_now_ns();
-        status = compile(&c, source, cubin, err);
+        status = compile(&c, source, image, err);
         ad_compiles.misses++;
         ad_compiles.compile_ns += ad_now_ns() - began_ns;
         if (status == AD_OK)
-            ad_disk_cache_write(disk, key, *cubin);
+            ad_disk_cache_write(disk, key, *image);
     }
     free(key);
     free(source);

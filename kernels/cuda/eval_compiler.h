@@ -7,9 +7,10 @@
 
 AD_BEGIN_C
 
-/* Gives the cubin for sm_<capability>, from the disk cache if it is there, and otherwise leaves it
- * there. The caller frees it. */
+/* Gives the cubin for sm_<capability>, or for a GPU that is newer than NVRTC, PTX that the driver
+ * compiles. It comes from the disk cache if it is there, and is otherwise left there. The caller
+ * frees it. */
 AD_MUST_CHECK ad_status ad_compile_kernel(const ad_kernel_plan *, int capability,
-                                          const ad_disk_cache *, ad_blob *cubin, ad_error *);
+                                          const ad_disk_cache *, ad_blob *image, ad_error *);
 
 AD_END_C

@@ -1,6 +1,7 @@
 // Opens the GPU, and serves its streams and memory.
 #include "kernels/cuda/eval_cache.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/nvrtc_library.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -218,6 +219,7 @@ ad_status set_up(Device &device, const ad_backend_options &options, ad_error *er
     device.ordinal = options.device;
     device.spins = options.spins;
     AD_TRY(select_device(device.ordinal, err));
+    AD_TRY(ad_nvrtc_load(err));
     AD_TRY(describe(device, err));
     AD_TRY(create_pool(device, err));
     device.eval_cache = open_eval_cache(device, options.cache_dir);

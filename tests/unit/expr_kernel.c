@@ -93,7 +93,7 @@ static const char *const compiled[] = {
 
 #ifdef AD_HAVE_NVRTC
 
-enum { OLDEST_GPU = 75, HOPPER = 90 };
+enum { OLDEST_GPU = 75, HOPPER = 90, FUTURE_GPU = 990 };
 
 static void assert_compiles(int capability)
 {
@@ -131,6 +131,21 @@ START_TEST(compiles_every_operator)
 }
 END_TEST
 
+START_TEST(gives_a_newer_gpu_ptx)
+{
+    ad_kernel_plan_of(job_of("f32 * f32 + f32"), &plan);
+    ad_blob ptx;
+    ad_error err = {0};
+    ad_status status = ad_compile_kernel(&plan, FUTURE_GPU, &(ad_disk_cache){0}, &ptx, &err);
+    ck_assert_msg(status == AD_OK, "%s", err.text);
+    ck_assert_uint_eq(strnlen(ptx.data, ptx.size), ptx.size - 1);
+    ck_assert(strstr(ptx.data, ".entry " AD_KERNEL_NAME));
+    /* The driver may fuse only those that name no rounding. */
+    ck_assert(strstr(ptx.data, "mul.rn.f32") && strstr(ptx.data, "add.rn.f32"));
+    free(ptx.data);
+}
+END_TEST
+
 START_TEST(reports_an_unknown_gpu)
 {
     ad_kernel_plan_of(job_of("-f32"), &plan);
@@ -154,9 +169,10 @@ TEST_SUITE(expr_kernel)
 #ifdef AD_HAVE_NVRTC
     tcase_add_loop_test(tests, compiles, 0, AD_COUNT(compiled));
     tcase_add_loop_test(tests, compiles_every_operator, 0, AD_DTYPE_COUNT);
+    tcase_add_test(tests, gives_a_newer_gpu_ptx);
     tcase_add_test(tests, reports_an_unknown_gpu);
 #else
-    skip_tests(AD_COUNT(compiled) + AD_DTYPE_COUNT + 1, "compiling with NVRTC",
+    skip_tests(AD_COUNT(compiled) + AD_DTYPE_COUNT + 2, "compiling with NVRTC",
                "this build has no CUDA");
 #endif
 }

@@ -1,0 +1,38 @@
+/* NVRTC, loaded on first use, so that a daemon on a machine without it can still start, say what
+ * is missing, and use the CPU. */
+#pragma once
+
+#include "proto/error.h"
+
+#include <nvrtc.h>
+
+#define AD_NVRTC_FUNCTIONS(X)                                                                      \
+    X(CompileProgram)                                                                              \
+    X(CreateProgram)                                                                               \
+    X(DestroyProgram)                                                                              \
+    X(GetCUBIN)                                                                                    \
+    X(GetCUBINSize)                                                                                \
+    X(GetErrorString)                                                                              \
+    X(GetNumSupportedArchs)                                                                        \
+    X(GetPTX)                                                                                      \
+    X(GetPTXSize)                                                                                  \
+    X(GetProgramLog)                                                                               \
+    X(GetProgramLogSize)                                                                           \
+    X(GetSupportedArchs)                                                                           \
+    X(Version)
+
+typedef struct {
+#define AD_POINTER(name) __typeof__(nvrtc##name) *name;
+    AD_NVRTC_FUNCTIONS(AD_POINTER)
+#undef AD_POINTER
+} ad_nvrtc_functions;
+
+AD_BEGIN_C
+
+/* Usable once ad_nvrtc_load has succeeded. */
+extern ad_nvrtc_functions ad_nvrtc;
+
+/* From any thread, any number of times. */
+AD_MUST_CHECK ad_status ad_nvrtc_load(ad_error *);
+
+AD_END_C
