@@ -2,11 +2,21 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+function(arrayd_install_program program component)
+  install(TARGETS ${program} COMPONENT ${component})
+  install(FILES completion.bash RENAME ${program}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT ${component})
+endfunction()
+
 if(TARGET arrayd)
-  install(TARGETS arrayd COMPONENT daemon)
+  arrayd_install_program(arrayd daemon)
+  # systemd looks in lib, whatever the folder for libraries is called.
+  install(FILES ../deploy/systemd/arrayd@.service DESTINATION lib/systemd/system COMPONENT daemon)
+  install(FILES ../deploy/systemd/arrayd.sysusers RENAME arrayd.conf DESTINATION lib/sysusers.d
+          COMPONENT daemon)
 endif()
 if(TARGET arrayctl)
-  install(TARGETS arrayctl COMPONENT client)
+  arrayd_install_program(arrayctl client)
 endif()
 
 install(TARGETS arrayd_shared arrayd_static EXPORT arrayd
@@ -33,3 +43,8 @@ list(JOIN private_libraries " " private_flags)
 configure_file(arrayd.pc.in arrayd.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/arrayd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
         COMPONENT development)
+
+add_subdirectory(man)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(deb)
+endif()
