@@ -5,7 +5,7 @@ import socket
 import time
 from typing import Any
 
-import msgpack  # type: ignore[import-untyped]
+import msgpack
 
 PATIENCE_SECONDS = 120
 

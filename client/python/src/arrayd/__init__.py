@@ -1,0 +1,64 @@
+"""Arrays, jagged arrays and records that live on an arrayd daemon.
+
+import arrayd
+
+gpu = arrayd.connect()
+jets = gpu.open("/events").Jet
+central = jets.pt[abs(jets.eta) < 1]
+print(central.argmax(), central.histogram(100, (0, 200)))
+"""
+
+from . import _numpy  # noqa: F401 (it registers NumPy's functions)
+from ._array import Array
+from ._connection import Connection, connect
+from ._errors import (
+    DeniedError,
+    DisconnectedError,
+    Error,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    OutOfMemoryError,
+    OutOfRangeError,
+    SkippedError,
+    StorageError,
+    UnavailableError,
+    UnknownOperationError,
+    UnrepresentableError,
+)
+from ._functions import cartesian, concatenate, where, zip
+from ._histogram import Histogram
+from ._jagged import Jagged
+from ._record import Record
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Connection",
+    "DeniedError",
+    "DisconnectedError",
+    "Error",
+    "Histogram",
+    "InvalidError",
+    "Jagged",
+    "LimitError",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "Record",
+    "SkippedError",
+    "StorageError",
+    "UnavailableError",
+    "UnknownOperationError",
+    "UnrepresentableError",
+    "cartesian",
+    "concatenate",
+    "connect",
+    "where",
+    "zip",
+]
+
+# Tracebacks and pickles then name a class as users do, wherever it is defined.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

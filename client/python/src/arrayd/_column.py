@@ -1,0 +1,113 @@
+"""What arrays, jagged arrays and records have in common: rows, and ways to the host."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from . import _arrow, _awkward, _host, _rows, _shape
+from ._errors import Error
+from ._host import Tree
+from ._node import Node, Session
+from ._requests import finish, store
+from ._rows import Rows
+from ._shape import Extent
+
+
+class Column(ABC):
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def _session(self) -> Session: ...
+
+    @abstractmethod
+    def _size(self) -> Extent:
+        """How many rows there are."""
+
+    @abstractmethod
+    def _length(self) -> Node:
+        """The same, as an operand."""
+
+    @abstractmethod
+    def _take(self, rows: Rows) -> Self: ...
+
+    @abstractmethod
+    def _nodes(self) -> Iterator[Node]: ...
+
+    @abstractmethod
+    def _download(self) -> Tree: ...
+
+    @abstractmethod
+    def _describe(self) -> str:
+        """The type of one row."""
+
+    @abstractmethod
+    def _preview(self) -> str: ...
+
+    def _as_index(self) -> Node:
+        raise IndexError(f"a {type(self).__name__} cannot choose rows")
+
+    def _choose(self, key: Any) -> Self:
+        key = key._as_index() if isinstance(key, Column) else key
+        rows = _rows.choose(key, self._session, self._size(), self._length)
+        if len(rows.index.shape) != 1:
+            raise IndexError(f"the index has shape {_shape.show(rows.index.shape)}; expected 1-D")
+        return self._take(rows)
+
+    def _one_row(self, key: Any) -> Self:
+        position = _rows.check_position(operator.index(key), len(self))
+        return self._choose(slice(position, position + 1))
+
+    def __len__(self) -> int:
+        return _shape.resolve(self._size())
+
+    def __bool__(self) -> bool:
+        raise ValueError(f"a {type(self).__name__} is neither true nor false; use len, any or all")
+
+    def __repr__(self) -> str:
+        kind = f"arrayd.{type(self).__name__}"
+        try:
+            return f"<{kind} {self._preview()}>"
+        except Error as error:
+            return f"<{kind} of {self._describe()}, which failed: {error}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"an arrayd.{type(self).__name__} lives on its connection, and cannot be pickled; "
+            "publish it, or download it"
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.__copy__()
+
+    def compute(self) -> Self:
+        """Computes and keeps it on the daemon now, and raises any error. Returns itself."""
+        finish(list(self._nodes()))
+        return self
+
+    def _to_host(self) -> Tree:
+        store(list(self._nodes()))
+        return self._download()
+
+    def tolist(self) -> Any:
+        """Downloads it as Python lists, dicts and numbers."""
+        return _host.to_python(self._to_host())
+
+    def to_awkward(self) -> Any:
+        """Downloads it as an `awkward.Array`."""
+        return _awkward.from_tree(self._to_host())
+
+    def to_arrow(self) -> Any:
+        """Downloads it as a `pyarrow.Array`, or as a `pyarrow.Table` if it is a `Record`."""
+        return _arrow.from_tree(self._to_host())
+
+
+def is_position(key: object) -> bool:
+    integral = isinstance(key, int | np.integer) and not isinstance(key, bool)
+    return integral or (getattr(key, "shape", None) == () and hasattr(key, "__index__"))

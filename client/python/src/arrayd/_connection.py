@@ -1,0 +1,187 @@
+"""The connection, from which all arrays come."""
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _axes, _dial, _dtypes, _names, _upload
+from ._array import Array
+from ._channel import Channel
+from ._column import Column
+from ._dial import FilePath, TlsFiles
+from ._dtypes import NAMES
+from ._errors import InvalidError
+from ._extras import need
+from ._jagged import Jagged
+from ._node import Session
+from ._requests import run, send
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    token_file: FilePath | None = None,
+    tls_ca: FilePath | None = None,
+    client_cert: FilePath | None = None,
+    client_key: FilePath | None = None,
+    timeout: float | None = None,
+    progress: bool | None = None,
+) -> "Connection":
+    """Connects to `unix:PATH`, `tcp:HOST:PORT` or `tls:HOST:PORT`.
+
+    What is not given comes from the variables `ARRAYD_CONNECT`, `ARRAYD_TOKEN`,
+    `ARRAYD_TOKEN_FILE`, `ARRAYD_TLS_CA`, `ARRAYD_CLIENT_CERT` and `ARRAYD_CLIENT_KEY`.
+
+    `timeout` is how many seconds the daemon may be silent before `TimeoutError`. `progress` forces
+    or forbids a bar for large transfers; by default, tqdm shows one on a terminal if they are slow.
+    """
+    if progress:
+        need("tqdm", "progress")
+    address = address or os.environ.get("ARRAYD_CONNECT") or _dial.default_address()
+    token = _dial.find_token(token, token_file)
+    secret = bool(token) and os.environ.get("ARRAYD_TOKEN_IN_CLEAR") != "1"
+    tls = TlsFiles(tls_ca, client_cert, client_key).or_environment()
+    channel = Channel(_dial.dial(address, tls, secret, timeout), address, timeout)
+    try:
+        return Connection(
+            Session(channel, progress), channel.wait(channel.send("hello", {"token": token}))
+        )
+    except BaseException:
+        channel.close()
+        raise
+
+
+class Connection:
+    """A connection to a daemon. Threads may share it; its arrays end when it is closed."""
+
+    def __init__(self, session: Session, hello: dict[str, Any]) -> None:
+        self._session = session
+        self.address: str = session.channel.address
+        self.backend: str = hello["backend"]
+        self.device: str = hello["device"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else f"{self.backend}, {self.device}"
+        return f"<arrayd.Connection to {self.address} ({state})>"
+
+    @property
+    def closed(self) -> bool:
+        """Whether it has been closed, or found to be lost."""
+        return self._session.channel.closed
+
+    def close(self) -> None:
+        self._session.channel.close()
+        self._session.transfers.close()
+
+    def asarray(self, data: Any, dtype: DTypeLike | None = None) -> Any:
+        """Uploads NumPy, Awkward or PyArrow data, a dict of those, or Python lists.
+
+        The result is an `Array`, a `Jagged` or a `Record`. `data` may be changed afterwards.
+        """
+        if dtype is not None and isinstance(data, np.ndarray):
+            data = data.astype(dtype, copy=False)
+        column = _upload.asarray(self._session, data)
+        return column if dtype is None else column.astype(dtype)
+
+    def jagged(self, offsets: Any, content: Any) -> Jagged:
+        """Lists, of which list `i` is `content[offsets[i]:offsets[i + 1]]`."""
+        return _upload.jagged(self._session, offsets, content)
+
+    def full(self, shape: int | Sequence[int], value: Any, dtype: DTypeLike | None = None) -> Array:
+        held = _dtypes.checked(np.asarray(value).dtype if dtype is None else dtype)
+        return Array(_axes.full(self._session, _checked_shape(shape), value, held))
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> Array:
+        return self.full(shape, 0, dtype)
+
+    def ones(self, shape: int | Sequence[int], dtype: DTypeLike = float) -> Array:
+        return self.full(shape, 1, dtype)
+
+    def arange(
+        self, start: int, stop: int | None = None, step: int = 1, dtype: DTypeLike = int
+    ) -> Array:
+        """Of integer bounds."""
+        span = range(0, start, step) if stop is None else range(start, stop, step)
+        return Array(_axes.arange(self._session, span)).astype(dtype)
+
+    def random(self, shape: int | Sequence[int], dtype: DTypeLike = float, *, seed: int) -> Array:
+        """Uniform floats in [0, 1), or integers of any value; alike on every back end."""
+        held, extents = _dtypes.checked(dtype), _checked_shape(shape)
+        arguments = {"shape": extents, "dtype": NAMES[held], "seed": operator.index(seed)}
+        return Array(run("random", held, extents, self._session, **arguments))
+
+    def publish(self, name: str, data: Any, *, replace: bool = False) -> None:
+        """Gives `data` a shared name, such as "/events", which outlives this connection.
+
+        All its parts change at one instant. If the name has parts that `data` lacks, such as other
+        fields, they are freed under `replace`, and are otherwise an error.
+        """
+        _names.publish(self._session, name, self.asarray(data), replace)
+
+    def open(self, name: str, *, hold: bool = True) -> Any:
+        """What was published as `name`, without a copy. Fields come in the order of their names.
+
+        It keeps its value whatever becomes of the name, and counts against the user's quota.
+        Without `hold` it does neither: then nobody may replace it while it is in use.
+        """
+        return _names.open(self._session, name, hold)
+
+    def unpublish(self, name: str) -> int:
+        """Frees a shared name and all its parts, and returns how many arrays those were."""
+        return _names.free(self._session, name)
+
+    def names(self, prefix: str = "/") -> list[str]:
+        """The shared arrays whose names start with `prefix`."""
+        found = (entry["name"] for entry in _names.listing(self._session, prefix))
+        return [name for name in found if name.startswith("/")]
+
+    def stats(self) -> dict[str, Any]:
+        return dict(self.call("stats"))
+
+    def call(self, operation: str, /, **arguments: Any) -> Any:
+        """Runs any operation of the protocol, and returns its reply.
+
+        An array argument is an `Array`, a NumPy array or a name. Literals return as NumPy arrays.
+        """
+        request = send(operation, self._session, **_encode(arguments))
+        return _decode(self._session.channel.wait(request))
+
+
+def _checked_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
+    extents = _axes.extents(shape)
+    if min(extents, default=0) < 0:
+        raise InvalidError(f"the shape {extents} has a negative extent")
+    return extents
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, Array):
+        return value._node
+    if isinstance(value, Column):
+        raise TypeError(f"an operation takes arrays, not a {type(value).__name__}")
+    if isinstance(value, np.ndarray):
+        return _dtypes.to_literal(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, dict):
+        return {key: _encode(item) for key, item in value.items()}
+    return [_encode(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _decode(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if isinstance(value.get("data"), bytes):
+        return _dtypes.from_literal(value).copy()
+    return {key: _decode(item) for key, item in value.items()}

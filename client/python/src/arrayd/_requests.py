@@ -1,0 +1,292 @@
+"""Turns nodes into requests. Nothing here waits, except to read a result or to limit a backlog."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from . import _dtypes, _shape
+from ._channel import Request
+from ._dtypes import MAX_RANK, DType, Host
+from ._errors import InvalidError, UnrepresentableError
+from ._node import GATHER, Binding, Node, Session
+from ._shape import Shape, Size
+from ._site import Site
+from ._transfer import LARGE
+
+# They keep an expression inside the daemon's limits on text, code, variables and broadcasting.
+MAX_WEIGHT = 1200
+MAX_LEAF_AXES = 128
+_MAX_OUTPUTS = 64
+_MAX_UNDIAGNOSED = 4
+
+
+def run(method: str, dtype: DType, shape: Shape, session: Session, /, **arguments: Any) -> Node:
+    """Requests an operation that has one output. Any argument may be or contain nodes."""
+    return run_many(method, {"": (dtype, shape)}, session, **arguments)[0]
+
+
+def run_many(
+    method: str, outputs: Mapping[str, tuple[DType, Shape]], session: Session, /, **arguments: Any
+) -> list[Node]:
+    nodes = {key: Node(session, dtype, shape) for key, (dtype, shape) in outputs.items()}
+    with session.channel:
+        causes: list[Request] = []
+        _produce(method, with_names(session, arguments, causes), causes, nodes)
+    return list(nodes.values())
+
+
+def send(method: str, session: Session, /, **arguments: Any) -> Request:
+    """Requests an operation whose result is the reply."""
+    with session.channel:
+        causes: list[Request] = []
+        return session.channel.send(method, with_names(session, arguments, causes), causes)
+
+
+def with_names(session: Session, arguments: Any, causes: list[Request]) -> Any:
+    """Stores the nodes in `arguments` and puts their names in their place."""
+    nodes: list[Node] = []
+    _collect(arguments, nodes)
+    store(nodes)
+    return _named(session, arguments, causes)
+
+
+def _collect(value: object, nodes: list[Node]) -> None:
+    if isinstance(value, Node):
+        nodes.append(value)
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _collect(item, nodes)
+
+
+def _named(session: Session, value: object, causes: list[Request]) -> object:
+    if isinstance(value, Node):
+        check_session(session, value)
+        assert value.binding
+        causes.append(value.binding.request)
+        return value.binding.name
+    if isinstance(value, dict):
+        return {k: _named(session, v, causes) for k, v in value.items() if v is not None}
+    return [_named(session, item, causes) for item in value] if isinstance(value, list) else value
+
+
+def check_session(session: Session, node: Node) -> None:
+    if node.session is not session:
+        raise InvalidError(
+            "the arrays belong to different connections; publish one, and open it on the other"
+        )
+
+
+def _produce(
+    method: str,
+    arguments: dict[str, Any],
+    causes: list[Request],
+    outputs: dict[str, Node],
+    on_failure: Callable[[Request], None] | None = None,
+) -> Request:
+    channel = next(iter(outputs.values())).session.channel
+    bindings = {key: Binding(channel) for key in outputs}
+    names = {key: binding.name for key, binding in bindings.items()}
+    arguments["out"] = names.get("", names)
+    unknown = [
+        (key, axis, extent)
+        for key, node in outputs.items()
+        for axis, extent in enumerate(node.shape)
+        if isinstance(extent, Size) and extent.value is None and not extent.source
+    ]
+    on_reply = partial(_on_reply, unknown, on_failure) if unknown or on_failure else None
+    request = channel.send(method, arguments, causes, on_reply)
+    for _, _, size in unknown:
+        size.source = channel, request
+    for key, node in outputs.items():
+        bindings[key].request = request
+        node.bind(bindings[key])
+    return request
+
+
+def _on_reply(
+    unknown: list[tuple[str, int, Size]],
+    on_failure: Callable[[Request], None] | None,
+    request: Request,
+) -> None:
+    if not request.text:
+        for key, axis, size in unknown:
+            size.value = (request.value[key] if key else request.value)["shape"][axis]
+    elif on_failure:
+        on_failure(request)
+
+
+def _blame(site: Site, doubtful: Sequence[Node], failed: Request) -> None:
+    """Points from the call that needed an expression to the one that spoiled it."""
+    if failed.text.startswith("out_of_range"):
+        failed.text, failed.method = "out_of_range: an index is out of bounds", "indexing"
+    elif not failed.text.startswith("invalid"):
+        return
+    failed.site = site
+    if doubtful:
+        failed.value = partial(_diagnose, doubtful)
+
+
+def _diagnose(suspects: Sequence[Node], failed: Request) -> None:
+    """Computes the doubtful steps one by one, and blames the first that fails in the same way."""
+    code = failed.text.partition(":")[0]
+    for suspect in suspects:
+        site, channel = suspect.suspect, suspect.session.channel
+        if channel.closed or not site:
+            continue
+        request = stored(suspect).request
+        channel.settle(request)
+        if request.text.startswith(code):
+            failed.site = site
+            return
+
+
+def store(nodes: Iterable[Node]) -> None:
+    """Has the daemon compute those that are still recipes, with one `eval` for each shape."""
+    groups: dict[Shape, dict[Node, None]] = {}
+    for node in nodes:
+        if node.make:
+            node.bind(stored(node.make()))
+        elif not node.binding:
+            groups.setdefault(node.shape, {})[node] = None
+    for group in groups.values():
+        with next(iter(group)).session.channel:
+            if any(node.depth for node in group):
+                store(_sources(group))
+            for roots in _split([node for node in group if not node.binding]):
+                _Program(roots).send()
+
+
+def stored(node: Node) -> Binding:
+    if not node.binding:
+        with node.session.channel:
+            store([node])
+    assert node.binding
+    return node.binding
+
+
+def _sources(roots: Iterable[Node]) -> list[Node]:
+    """What must be stored before these can be computed."""
+    sources, seen, stack = [], set(), list(roots)
+    while stack:
+        node = stack.pop()
+        if node.depth and node not in seen:
+            seen.add(node)
+            if node.make:
+                sources.append(node)
+            elif node.form is GATHER:
+                sources.append(node.operands[0])
+                stack.append(node.operands[1])
+            else:
+                stack += node.operands
+    return sources
+
+
+def _split(roots: list[Node]) -> Iterable[list[Node]]:
+    batch: list[Node] = []
+    weight = leaf_axes = 0
+    for root in roots:
+        own_weight, own_axes = root.weight, root.leaves * len(root.shape)
+        weight, leaf_axes = weight + own_weight, leaf_axes + own_axes
+        if batch and (
+            weight > MAX_WEIGHT or leaf_axes > MAX_LEAF_AXES or len(batch) == _MAX_OUTPUTS
+        ):
+            yield batch
+            batch, weight, leaf_axes = [], own_weight, own_axes
+        batch.append(root)
+    if batch:
+        yield batch
+
+
+class _Program:
+    """The text of one `eval`, with an assignment for each step."""
+
+    def __init__(self, roots: list[Node]) -> None:
+        self._session = roots[0].session
+        self._terms: dict[Node, str] = {}
+        self._lines: list[str] = []
+        self._variables: dict[str, object] = {}
+        self._causes: list[Request] = []
+        self._suspects: list[Node] = []
+        self._outputs = {self._term(root): root for root in roots}
+
+    def _term(self, node: Node) -> str:
+        term = self._terms.get(node)
+        if term:
+            return term
+        if node.binding:
+            term = self._variable(node.binding.name)
+            self._causes.append(node.binding.request)
+        else:
+            if node.number is None:
+                text = node.form.format(*[self._term(operand) for operand in node.operands])
+            else:
+                text = node.form.format(self._variable(node.number))
+            term = f"t{len(self._lines)}"
+            self._lines.append(f"{term}={text}")
+            if node.suspect:
+                self._suspects.append(node)
+        self._terms[node] = term
+        return term
+
+    def _variable(self, value: object) -> str:
+        name = f"v{len(self._variables)}"
+        self._variables[name] = value
+        return name
+
+    def send(self) -> None:
+        outputs = self._outputs
+        text = ";".join([*self._lines, ",".join(outputs)])
+        if len(outputs) == 1:
+            outputs = {"": next(iter(outputs.values()))}
+        sites = list(dict.fromkeys(node.suspect for node in self._suspects if node.suspect))
+        doubtful = self._suspects if len(sites) > 1 else ()
+        arguments = {"expr": text, "vars": self._variables}
+        blame = partial(_blame, sites[-1], doubtful) if sites else None
+        request = _produce("eval", arguments, self._causes, outputs, blame)
+        if doubtful:  # they hold their inputs until the reply
+            waiting = self._session.undiagnosed
+            waiting.append(request)
+            if len(waiting) > _MAX_UNDIAGNOSED:
+                self._session.channel.settle(waiting.pop(0))
+
+
+def upload(session: Session, array: Host, what: str = "the array") -> Node:
+    dtype = _dtypes.checked(array.dtype, what)
+    if array.ndim > MAX_RANK:
+        raise UnrepresentableError(f"{what} has {array.ndim} axes; arrayd has at most {MAX_RANK}")
+    if array.nbytes < LARGE:
+        return run("put", dtype, array.shape, session, x=_dtypes.to_literal(array))
+    node, binding = Node(session, dtype, array.shape), Binding(session.channel)
+    binding.request = session.transfers.upload(binding.name, array, dtype)
+    node.bind(binding)
+    return node
+
+
+def download(node: Node) -> Host:
+    binding, transfers = stored(node), node.session.transfers
+    extents = [value for value in map(_shape.known, node.shape) if value is not None]
+    unknown = len(extents) < len(node.shape)
+    if unknown or math.prod(extents) * node.dtype.itemsize < LARGE:
+        array = transfers.download_whole(binding.name, binding.request, small=not unknown)
+        if array is not None:
+            return array
+    return transfers.download(binding.name, node.dtype, shape_of(node), binding.request)
+
+
+def settled(node: Node) -> Shape:
+    """The shape, with every extent either known or on its way."""
+    if any(isinstance(e, Size) and e.value is None and not e.source for e in node.shape):
+        stored(node)
+    return node.shape
+
+
+def shape_of(node: Node) -> tuple[int, ...]:
+    return tuple(map(_shape.resolve, settled(node)))
+
+
+def finish(nodes: Sequence[Node]) -> None:
+    """Returns once they are all computed, or raises what went wrong."""
+    store(nodes)
+    for node in nodes:
+        node.session.channel.wait(stored(node).request)

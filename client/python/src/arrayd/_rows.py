@@ -1,0 +1,108 @@
+"""A choice of rows, which arrays, lists and records all take in the same way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _axes, _shape, _site, _steps
+from ._dtypes import INT64, Host
+from ._errors import OutOfRangeError
+from ._node import Node, Session
+from ._requests import check_session, settled, upload
+from ._shape import Extent
+from ._site import Site
+from ._steps import Operand
+
+
+@dataclass(slots=True)
+class Rows:
+    index: Node
+    suspect: Site | None = None  # the call that gave it, unless it is known to be in bounds
+
+    def size(self) -> Extent:
+        return settled(self.index)[0]
+
+    def of(self, node: Node) -> Node:
+        if len(node.shape) == 1:
+            return _steps.gather(node, self.index, self.suspect)
+        return _axes.take(node, self.index, 0)
+
+
+def as_index(key: Any) -> Host:
+    array = np.asarray(key)
+    if array.size == 0 and not isinstance(key, np.ndarray):
+        return array.astype(INT64)
+    check_index_dtype(array.dtype)
+    return array
+
+
+def check_index_dtype(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biu":
+        raise IndexError(f"an index must be integers, bools or a slice, not {dtype}")
+
+
+def check_position(position: int, size: int) -> int:
+    if not -size <= position < size:
+        raise OutOfRangeError(f"index {position} is out of bounds for a length of {size}")
+    return position % size
+
+
+def check_mask(mask: Extent, size: Extent) -> None:
+    if not _shape.agree(mask, size):
+        raise IndexError(
+            f"the mask has {_shape.resolve(mask)} items, but there are {_shape.resolve(size)}"
+        )
+
+
+def from_host(session: Session, index: Host, size: int) -> Node:
+    """Checks integers here, where the error can be raised at once."""
+    if index.size:
+        check_position(int(index.min()), size)
+        check_position(int(index.max()), size)
+    wide = index.astype(INT64)
+    return upload(session, np.where(wide < 0, wide + size, wide))
+
+
+def from_end(index: Node, length: Operand) -> Node:
+    """Counts negative items from the end. Those out of bounds stay so."""
+    wide = _steps.cast(index, INT64)
+    if index.dtype.kind == "u":
+        return wide
+    return _steps.step(
+        "where({0}<0,{0}+{1},{0})",
+        INT64,
+        wide,
+        _steps.typed(index.session, length, INT64),
+        weight=12,
+    )
+
+
+def within(index: Node, length: Operand) -> Node:
+    """Like `from_end`, but items out of bounds become -1, which no gather accepts."""
+    limit = _steps.typed(index.session, length, INT64)
+    return _steps.step(
+        "where(({0}>=0)&({0}<{1}),{0},-1)", INT64, from_end(index, limit), limit, weight=16
+    )
+
+
+def choose(key: Any, session: Session, size: Extent, measure: Callable[[], Node]) -> Rows:
+    """Rows by a slice, a 1-D mask or integers. `measure()` gives `size` as a node."""
+    if isinstance(key, slice):
+        span = range(*key.indices(_shape.resolve(size)))
+        return Rows(session.remember(span, lambda: _axes.arange(session, span)))
+    if not isinstance(key, Node):
+        index = as_index(key)
+        if index.dtype.kind != "b":
+            return Rows(from_host(session, index, _shape.resolve(size)))
+        key = upload(session, index)
+    check_session(session, key)
+    check_index_dtype(key.dtype)
+    if key.dtype.kind == "b":
+        if len(key.shape) != 1:
+            raise IndexError(f"the mask has shape {_shape.show(key.shape)}; expected one axis")
+        check_mask(settled(key)[0], size)
+        return Rows(_axes.nonzero(key))
+    wrapped = session.remember(("rows", key.serial, size), lambda: from_end(key, measure()))
+    return Rows(wrapped, _site.here())

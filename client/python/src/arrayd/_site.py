@@ -1,0 +1,26 @@
+"""Where the user's code made a call, so that an error which arrives later can name it."""
+
+import linecache
+import os
+import sys
+from types import CodeType
+
+Site = tuple[CodeType, int]
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+def here() -> Site:
+    frame = sys._getframe(1)
+    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
+        frame = frame.f_back
+    return frame.f_code, frame.f_lineno
+
+
+def describe(operation: str, site: Site) -> str:
+    code, line = site
+    if code.co_filename.startswith((_PACKAGE, "<frozen ")):
+        return ""
+    source = linecache.getline(code.co_filename, line).strip()
+    place = f'\n  from {operation}, called in "{code.co_filename}", line {line}'
+    return f"{place}\n    {source}" if source else place

@@ -1,0 +1,21 @@
+"""Run where only the package and what it requires are installed."""
+
+import importlib.util
+
+import numpy as np
+
+from daemons import Daemon
+
+assert not any(map(importlib.util.find_spec, ["awkward", "pyarrow", "tqdm", "dask"]))
+with Daemon() as daemon, daemon.connect() as connection:
+    lists = connection.asarray([[3, 1, 2], [], [5, 4]])
+    assert lists[lists > 1].argmin().tolist() == [1, -1, 1]
+    large = np.arange(3_000_000)
+    assert np.array_equal(np.asarray(connection.asarray(large) + 1), large + 1)
+    try:
+        lists.to_awkward()
+    except ModuleNotFoundError as error:
+        assert "pip install 'arrayd[awkward]'" in str(error)
+    else:
+        raise AssertionError("to_awkward worked without Awkward")
+print("The package works without its extras.")
