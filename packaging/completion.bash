@@ -66,7 +66,8 @@ _arrayd_find_option() {
   while IFS= read -r line; do
     if [[ $line =~ $pattern && ($1 == "${BASH_REMATCH[2]}" || $1 == "${BASH_REMATCH[3]}") ]]; then
       placeholder=${BASH_REMATCH[4]} meaning=${BASH_REMATCH[5]}
-      return
+      [[ $meaning != ARRAYD_* ]] || read -r meaning # the daemon's is on the next line
+      return 0
     fi
   done <<<"$help"
   return 1
@@ -82,7 +83,7 @@ _arrayd_offer_option_value() {
   *) if [[ $placeholder == *\|* ]]; then
     _arrayd_offer_lines <<<"${placeholder//|/$'\n'}"
   else
-    _arrayd_offer_choices "$meaning"
+    _arrayd_offer_choices "${meaning##*: }"
   fi ;;
   esac
 }
