@@ -16,7 +16,7 @@ from ._node import Binding, Node, Session
 from ._record import Record
 from ._requests import finish, send
 
-_OFFSETS = ".offsets"
+OFFSETS = ".offsets"
 _PAGE = 10_000
 _ATTEMPTS = 5
 # Only what would be misread is escaped, so that most fields appear as they are.
@@ -34,36 +34,39 @@ def listing(session: Session, prefix: str) -> Iterator[dict[str, Any]]:
         after = page[-1]["name"]
 
 
-def _check(name: str) -> str:
+def check(name: str) -> str:
     if not isinstance(name, str) or not name.startswith("/") or not name.strip("/"):
         raise InvalidError(f"a shared name is a / and some text, such as '/events'; not {name!r}")
     return name.rstrip("/")
 
 
-def _parts(session: Session, name: str) -> list[dict[str, Any]]:
+def parts(session: Session, name: str) -> list[dict[str, Any]]:
     return [
         entry
         for entry in listing(session, name)
-        if entry["name"] in (name, name + _OFFSETS) or entry["name"].startswith(name + "/")
+        if entry["name"] in (name, name + OFFSETS) or entry["name"].startswith(name + "/")
     ]
+
+
+def escape(field: str) -> str:
+    return _MISREAD.sub(lambda m: "%2E" if m[0] == "." else quote(m[0], ""), field)
 
 
 def _spell(name: str, column: Column) -> Iterator[tuple[str, Node]]:
     if isinstance(column, Record):
         for field, inner in column._columns().items():
-            escaped = _MISREAD.sub(lambda m: "%2E" if m[0] == "." else quote(m[0], ""), field)
-            yield from _spell(f"{name}/{escaped}", inner)
+            yield from _spell(f"{name}/{escape(field)}", inner)
     elif isinstance(column, Jagged):
-        yield name + _OFFSETS, column._lists.offsets
+        yield name + OFFSETS, column._lists.offsets
         yield from _spell(name, column._content)
     else:
         yield name, next(column._nodes())
 
 
 def publish(session: Session, name: str, column: Column, replace: bool) -> None:
-    name = _check(name)
+    name = check(name)
     nodes = dict(_spell(name, column))
-    stale = [entry["name"] for entry in _parts(session, name) if entry["name"] not in nodes]
+    stale = [entry["name"] for entry in parts(session, name) if entry["name"] not in nodes]
     if stale and not replace:
         more = f" and {len(stale) - 1} more" if len(stale) > 1 else ""
         raise InvalidError(
@@ -76,12 +79,12 @@ def publish(session: Session, name: str, column: Column, replace: bool) -> None:
 
 
 def free(session: Session, name: str) -> int:
-    names = [entry["name"] for entry in _parts(session, _check(name))]
+    names = [entry["name"] for entry in parts(session, check(name))]
     return int(session.channel.wait(send("free", session, names=names)))
 
 
 def open(session: Session, name: str, hold: bool) -> Column:
-    name = _check(name)
+    name = check(name)
     for _ in range(_ATTEMPTS - 1):
         try:
             return _open(session, name, hold)
@@ -91,11 +94,11 @@ def open(session: Session, name: str, hold: bool) -> Column:
 
 
 def _open(session: Session, name: str, hold: bool) -> Column:
-    names = [entry["name"] for entry in _parts(session, name)]
+    names = [entry["name"] for entry in parts(session, name)]
     if not names:
         raise NotFoundError(f"nothing is published as {name}")
     # The items of a list of records are only of use with the offsets above them.
-    above = [name[:cut] + _OFFSETS for cut in range(1, len(name)) if name[cut] == "/"]
+    above = [name[:cut] + OFFSETS for cut in range(1, len(name)) if name[cut] == "/"]
     around = [n for n in above if any(e["name"] == n for e in listing(session, n))]
     nodes = _describe(session, names + around, hold)
     column = _assemble(session, name, {n: nodes[n] for n in names})
@@ -118,19 +121,19 @@ def _describe(session: Session, names: list[str], hold: bool) -> dict[str, Node]
 
 
 def _assemble(session: Session, name: str, nodes: dict[str, Node]) -> Column:
-    offsets, own = nodes.pop(name + _OFFSETS, None), nodes.pop(name, None)
+    offsets, own = nodes.pop(name + OFFSETS, None), nodes.pop(name, None)
     if (own is None) == (not nodes):
         found = f"both an array and fields, such as {next(iter(nodes))}" if own else "only offsets"
         raise InvalidError(f"{name} has {found}")
     fields: dict[str, dict[str, Node]] = {}
     for part, node in nodes.items():
-        field = part[len(name) + 1 :].partition("/")[0].removesuffix(_OFFSETS)
+        field = part[len(name) + 1 :].partition("/")[0].removesuffix(OFFSETS)
         fields.setdefault(field, {})[part] = node
     content: Column = (
         Array(own)
         if own
         else Record(
-            {unquote(f): _assemble(session, f"{name}/{f}", parts) for f, parts in fields.items()}
+            {unquote(f): _assemble(session, f"{name}/{f}", inner) for f, inner in fields.items()}
         )
     )
     return _upload.jagged(session, Array(offsets), content) if offsets else content

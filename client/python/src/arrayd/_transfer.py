@@ -2,16 +2,16 @@
 
 import contextlib
 import fcntl
-import importlib
 import mmap
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from . import _dtypes
+from . import _dtypes, _progress
 from ._channel import Channel, Request
 from ._dtypes import NAMES, DType, Host
 from ._errors import Error, InvalidError, LimitError
@@ -135,19 +135,9 @@ class Transfers:
         self._region = self._channel.wait(request)["region"]
         self._memory = memory
 
-    @contextlib.contextmanager
-    def _bar(self, label: str, size: int) -> Iterator[Callable[[int], object]]:
-        tqdm: Any = None
-        if self._progress or (self._progress is None and size >= _WORTH_A_BAR):
-            with contextlib.suppress(ImportError):
-                tqdm = importlib.import_module("tqdm.auto").tqdm
-        if tqdm is None:
-            yield lambda _: None
-            return
-        # Unasked, it shows only on a terminal or in a notebook, and only after a second.
-        shy: dict[str, Any] = {} if self._progress else {"disable": None, "delay": 1}
-        with tqdm(desc=label, total=size, unit="B", unit_scale=True, leave=False, **shy) as bar:
-            yield bar.update
+    def _bar(self, label: str, size: int) -> AbstractContextManager[Callable[[int], object]]:
+        wanted = False if self._progress is None and size < _WORTH_A_BAR else self._progress
+        return _progress.bar(label, wanted, size)
 
 
 def _chunks(array: Host, dtype: DType) -> Iterator[Host]:
