@@ -1,4 +1,4 @@
-"""Time the ADL queries on the daemon, through example_adl, and in Awkward; compare the results."""
+"""Time the ADL queries on the daemon, from C and from Python, and in Awkward; compare them."""
 
 import argparse
 import importlib
@@ -6,11 +6,14 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 from harness import daemon as daemons
 from harness.record import Json, Record, describe_error
+
+PYTHON_CLIENT = Path(__file__).resolve().parents[3] / "client/python"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -31,50 +34,58 @@ def run(options: argparse.Namespace) -> int:
     record = Record(options.json, "adl", options.backend)
     with daemons.Daemon(options) as daemon:
         record.describe(daemon.hello)
-        times, histograms = run_example(options, daemon.address)
+        program = options.example or options.daemon.with_name("example_adl")
+        times, histograms = run_example([program.absolute()], options, daemon.address)
+        script = [Path(sys.executable), PYTHON_CLIENT / "examples/adl.py"]
+        python_times, python_histograms = run_example(script, options, daemon.address)
 
     events = queries.load(options.columns, options.copies)
     record.versions |= {"Awkward": queries.ak.__version__, "NumPy": queries.np.__version__}
     record.facts |= {"events": len(events["MET"]), "awkward_runs": options.runs}
-    print(f"{record.facts['events']:,} events\nms     first      warm   Awkward")
+    print(f"{record.facts['events']:,} events\nms     first      warm    Python   Awkward")
     for query in queries.QUERIES:
         row: Json = {"name": query.__name__} | times[query.__name__]
+        row["python_ms"] = python_times[query.__name__]["ms"]
         try:
             for _ in range(options.runs):
                 start = time.perf_counter()
                 expected = query(events)
                 ms = (time.perf_counter() - start) * 1e3
                 row["awkward_ms"] = min(ms, row.get("awkward_ms", ms))
-            if wrong := [name for name in expected if histograms[name] != expected[name]]:
+            if wrong := [
+                n for n in expected if not histograms[n] == python_histograms[n] == expected[n]
+            ]:
                 row["error"] = f"WRONG: {', '.join(wrong)} differs from Awkward's"
         except Exception as error:  # noqa: BLE001
             row["error"] = describe_error(error)
         publish(record, row)
     if record.exit_status() == 0:
-        keys = "first_ms", "ms", "awkward_ms"
+        keys = "first_ms", "ms", "python_ms", "awkward_ms"
         publish(record, {"name": "all"} | {k: sum(row[k] for row in record.rows) for k in keys})
     return record.exit_status()
 
 
-def run_example(options: argparse.Namespace, address: str) -> tuple[Json, dict[str, list[int]]]:
+def run_example(
+    command: list[Path], options: argparse.Namespace, address: str
+) -> tuple[Json, dict[str, list[int]]]:
     """Each query's times, and each histogram as underflow, bins, overflow and NaN."""
-    program = options.example or options.daemon.with_name("example_adl")
     done = subprocess.run(
-        [program.absolute(), "--time", "--copies", str(options.copies), options.columns],
-        env=os.environ | {"ARRAYD_CONNECT": address},
+        [*command, "--time", "--copies", str(options.copies), options.columns],
+        env=os.environ | {"ARRAYD_CONNECT": address, "PYTHONPATH": str(PYTHON_CLIENT / "src")},
         capture_output=True,
         text=True,
         check=False,
     )
     if done.returncode != 0:
-        raise SystemExit(f"{program} exited with {done.returncode}: {done.stderr.strip()}")
+        raise SystemExit(f"{command[-1]} exited with {done.returncode}: {done.stderr.strip()}")
     times = {
-        name: {"first_ms": float(first), "ms": float(best)}
-        for name, first, best in re.findall(r"^(q\d) +(\S+) +(\S+)$", done.stderr, re.MULTILINE)
+        name: {"first_ms": float(first), "ms": float(warm)}
+        for name, first, warm in re.findall(r"^(q\d) +(\S+) +(\S+)$", done.stderr, re.MULTILINE)
     }
     histograms = {
         name: [bins["underflow"], *bins["counts"], bins["overflow"], bins["nan"]]
         for name, bins in json.loads(done.stdout).items()
+        if name != "events"
     }
     return times, histograms
 
@@ -82,4 +93,5 @@ def run_example(options: argparse.Namespace, address: str) -> tuple[Json, dict[s
 def publish(record: Record, row: Json) -> None:
     record.add(row)
     outcome = row.get("error") or f"{row['awkward_ms']:9.1f} {row['awkward_ms'] / row['ms']:8.1f}x"
-    print(f"{row['name']:3}{row['first_ms']:9.2f} {row['ms']:9.2f} {outcome}")
+    times = " ".join(f"{row[key]:9.2f}" for key in ("first_ms", "ms", "python_ms"))
+    print(f"{row['name']:3}{times} {outcome}")

@@ -133,17 +133,25 @@ def sweep(run: Json) -> list[str]:
 def adl(run: Json) -> list[str]:
     def cells(row: Json) -> list[object]:
         if "error" in row:
-            return [row["name"], "", "", "", row["error"]]
-        times = (figure(row[key]) for key in ("first_ms", "ms", "awkward_ms"))
+            return [row["name"], "", "", "", "", row["error"]]
+        times = (figure(row[key]) for key in ("first_ms", "ms", "python_ms", "awkward_ms"))
         return [row["name"], *times, f"{row['awkward_ms'] / row['ms']:,.1f}×"]
 
-    heads = ["Query", "arrayd, first run, ms", "arrayd, warm, ms", "Awkward, ms", "Speed"]
+    heads = [
+        "Query",
+        "From C, first run, ms",
+        "From C, ms",
+        "From Python, ms",
+        "Awkward, ms",
+        "C's speed",
+    ]
     return [
         (
             f"{run['events']:,} events, already in memory on both sides. Awkward runs on one host "
-            f"core, and its time is the best of {run['awkward_runs']}; arrayd's warm time is the best "
-            "of 5, and its first run includes compiling any expression that is not in the disk "
-            "cache. Every histogram is compared bin by bin."
+            f"core, and its time is the best of {run['awkward_runs']}. From C it is the best of "
+            "5, and the first run includes compiling any expression that is not in the disk cache. "
+            "From Python it is the median of 5, and includes building the requests. Each query is "
+            "awaited before the next starts, and every histogram is compared bin by bin."
         ),
         table(heads, map(cells, run["rows"])),
     ]
