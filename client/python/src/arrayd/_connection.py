@@ -1,5 +1,6 @@
 """The connection, from which all arrays come."""
 
+import contextlib
 import operator
 import os
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from ._channel import Channel
 from ._column import Column
 from ._dial import FilePath, TlsFiles
 from ._dtypes import NAMES
-from ._errors import InvalidError
+from ._errors import Error, InvalidError
 from ._extras import need
 from ._jagged import Jagged
 from ._node import Session
@@ -81,8 +82,15 @@ class Connection:
         return self._session.channel.closed
 
     def close(self) -> None:
-        self._session.channel.close()
-        self._session.transfers.close()
+        """Histograms that are on their way are received first, and stay usable."""
+        session = self._session
+        try:
+            if session.last_histogram:
+                with contextlib.suppress(Error, TimeoutError):
+                    session.channel.settle(session.last_histogram)
+        finally:
+            session.channel.close()
+            session.transfers.close()
 
     def asarray(self, data: Any, dtype: DTypeLike | None = None) -> Any:
         """Uploads NumPy, Awkward or PyArrow data, a dict of those, or Python lists.

@@ -144,6 +144,7 @@ def fill(
     if weights:
         fills.append(_steps.apply(np.square, _steps.cast(weights, FLOAT64)))
     requests = [send("histogram", x.session, x=x, weights=w, **binning) for w in fills]
+    x.session.last_histogram = requests[-1]
     return Histogram(edges, regular, (x.session.channel, requests))
 
 

@@ -26,6 +26,7 @@ class Session:
         self.channel = channel
         self.transfers = Transfers(channel, progress)
         self.undiagnosed: list[Request] = []
+        self.last_histogram: Request | None = None
         self._memo: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
 
     def remember(self, key: object, make: Callable[[], T]) -> T:

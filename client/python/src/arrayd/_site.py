@@ -19,7 +19,8 @@ def here() -> Site:
 
 def describe(operation: str, site: Site) -> str:
     code, line = site
-    if code.co_filename.startswith((_PACKAGE, "<frozen ")):
+    # The line that connects may spell out a token.
+    if operation == "hello" or code.co_filename.startswith((_PACKAGE, "<frozen ")):
         return ""
     source = linecache.getline(code.co_filename, line).strip()
     place = f'\n  from {operation}, called in "{code.co_filename}", line {line}'

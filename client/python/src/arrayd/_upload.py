@@ -61,10 +61,10 @@ class _Upload:
 
 def _read(data: Any, path: str) -> Tree:
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if "pyarrow" in libraries:  # first, because Awkward has subclasses of PyArrow's arrays
+        return _arrow.to_tree(data, path)
     if "awkward" in libraries:
         return _awkward.to_tree(data, path)
-    if "pyarrow" in libraries:
-        return _arrow.to_tree(data, path)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
     if "pandas" in libraries and hasattr(data, "columns"):

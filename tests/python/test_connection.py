@@ -1,0 +1,203 @@
+"""Pipelining, errors, memory, transfers, threads and lost connections."""
+
+import concurrent.futures
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import arrayd
+from daemons import Daemon
+from tap import Tap
+
+
+def test_an_expression_is_one_eval_and_a_chain_one_round_trip(daemon):
+    tap = Tap(daemon)
+    with arrayd.connect(tap.address, timeout=60) as connection:
+        x, index = connection.arange(5).compute(), connection.asarray([4, -5]).compute()
+        jets = connection.asarray([[{"pt": 1, "eta": 0}, {"pt": 9, "eta": 2}], []]).compute()
+
+        tap.hold_replies_until("get")
+        assert np.where(x[index] > 1, np.sqrt(x[index]) * 2, -x[index + 1 - 1]).tolist() == [4, 0]
+        assert tap.requests == ["eval", "get"]
+
+        tap.hold_replies_until("get")
+        chosen = jets[jets.counts > 0]
+        central = chosen.pt[abs(chosen.eta) < 1] * chosen.pt.max()
+        assert central.sort().sum()[index[1:] + 4].tolist() == [9]
+        assert len(tap.requests) > 8
+
+
+def test_an_error_names_the_call_that_caused_it(connection):
+    x, good, bad = connection.arange(5), connection.asarray([0]), connection.asarray([7])
+    first = x[good]
+    second = x[bad] * 2
+    third = x[good] + first + second
+    with pytest.raises(arrayd.OutOfRangeError) as caught:
+        third.sort().sum().item()
+    assert str(caught.value).endswith("\n    second = x[bad] * 2")
+    assert __file__ in str(caught.value)
+    assert int(x.sum()) == 10
+
+
+def test_the_daemons_errors_are_classes_with_details():
+    with Daemon("--memory-limit", "64MiB") as daemon, daemon.connect() as connection:
+        huge = connection.zeros(10**9)
+        with pytest.raises(MemoryError, match=r"huge = connection.zeros\(") as caught:
+            (huge + 1).cumsum().to_numpy()
+        revived = pickle.loads(pickle.dumps(caught.value))
+        assert type(revived) is arrayd.OutOfMemoryError
+        assert (revived.code, revived.details["needed"]) == ("out_of_memory", 8 * 10**9)
+        with pytest.raises(arrayd.OutOfMemoryError):
+            connection.asarray(np.zeros(10**7))
+        with pytest.raises(arrayd.UnknownOperationError):
+            connection.call("levitate")
+        with pytest.raises(arrayd.UnavailableError):
+            connection.call("save")
+        with pytest.raises(arrayd.LimitError, match="asarray"):
+            connection.call("reduce", op="sum", x=np.zeros(10**7))
+        assert connection.call("runs", x=connection.asarray([4, 4]))["offsets"].tolist() == [0, 2]
+
+
+def test_memory_is_freed_with_the_object():
+    def used():
+        return watcher.stats()["memory_used"]
+
+    gc.disable()
+    try:
+        with Daemon() as daemon, daemon.connect() as connection, daemon.connect() as watcher:
+            lists = connection.jagged(np.arange(0, 1001, 10), {"x": np.arange(1000.0)})
+            a, b = lists[lists.x > 5][lists.counts > 0].combinations()
+            result = (a.x * b.x - b.x.max()).argmax(keepdims=True).compute()
+            assert used() > 8000
+            del lists, a, b, result
+            # The connection is idle from here on, so no request carries the `free`.
+            deadline = time.monotonic() + 60
+            while used():
+                assert time.monotonic() < deadline
+    finally:
+        gc.enable()
+
+
+def test_a_long_pipeline_needs_neither_reading_nor_much_memory():
+    with Daemon("--memory-limit", "16MiB") as daemon, daemon.connect() as connection:
+        x = connection.arange(10**4)
+        for _ in range(5001):
+            x = x[::-1]
+        assert int(x[0]) == 10**4 - 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "tcp", "shared"),
+    [([], False, True), ([], True, False), (["--pinned-limit", "0"], False, False)],
+)
+def test_arrays_larger_than_a_message(flags, tcp, shared):
+    array = np.arange(9_000_001)
+    with (
+        Daemon(*flags, tcp=True) as daemon,
+        arrayd.connect(f"tcp:localhost:{daemon.port}" if tcp else daemon.address) as connection,
+    ):
+        x = connection.asarray(array)
+        assert ("memfd:arrayd" in Path(f"/proc/{daemon.process.pid}/maps").read_text()) == shared
+        assert np.array_equal(np.asarray(x), array)
+        for least in (1, 8_000_000, 9_000_000):
+            assert np.array_equal(np.asarray(x[x >= least]), array[least:])
+        strided = array[1:].reshape(3000, 3000).astype(">u4").T[::-1]
+        assert np.array_equal(np.asarray(connection.asarray(strided)), strided)
+
+
+def test_the_caller_may_change_its_array_after_an_upload(connection):
+    for size in (10, 10**6):
+        array = np.ones(size)
+        x = connection.asarray(array)
+        array[:] = 0
+        x.to_numpy()[:] = 0
+        assert float(x.sum()) == size
+
+
+def test_progress(daemon, capsys):
+    for progress, shown in ((True, True), (False, False), (None, False)):
+        with daemon.connect(progress=progress) as connection:
+            connection.asarray(np.zeros(3_000_000)).to_numpy()
+        text = capsys.readouterr().err
+        assert ("upload" in text, "download" in text, "24.0M" in text) == (shown,) * 3
+
+
+def test_threads_share_a_connection(connection):
+    common = connection.arange(200_000) * 2
+
+    def work(n):
+        own = connection.asarray(np.full(200_000, n))
+        return np.asarray((common + own)[common >= n])[-1]
+
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(work, range(60))) == [399_998 + n for n in range(60)]
+
+
+def test_a_forked_child_cannot_disturb_its_parent(daemon):
+    program = """if True:
+        import os, arrayd
+        x = arrayd.connect().arange(4).compute()
+        if os.fork() == 0:
+            try:
+                x.tolist()
+            except arrayd.DisconnectedError as error:
+                del x
+                print("after a fork" in str(error), arrayd.connect().arange(2), flush=True)
+            os._exit(0)
+        os.wait()
+        print(x)
+    """
+    environment = os.environ | {"ARRAYD_CONNECT": daemon.address}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
+    )
+    assert (done.stdout, done.stderr) == ("True [0 1]\n[0 1 2 3]\n", "")
+
+
+def test_a_timeout_leaves_the_connection_usable():
+    with Daemon() as daemon, daemon.connect(timeout=2) as connection:
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        total = connection.arange(5).sum()
+        with pytest.raises(TimeoutError, match="silent for 2 s"):
+            total.item()
+        daemon.process.send_signal(signal.SIGCONT)
+        assert total.item() == 10
+
+
+def test_a_lost_daemon():
+    with Daemon() as daemon, daemon.connect() as connection:
+        x = connection.arange(5).compute()
+        daemon.kill()
+        for _ in range(2):
+            with pytest.raises(arrayd.DisconnectedError, match=daemon.address):
+                x.sum().item()
+        assert connection.closed
+        with pytest.raises(ConnectionError, match="is arrayd running"):
+            daemon.connect()
+
+
+def test_a_refused_connection_says_why():
+    with Daemon("--max-connections", "1") as daemon, daemon.connect():
+        with pytest.raises(arrayd.LimitError, match="connections"):
+            daemon.connect()
+    with pytest.raises(arrayd.InvalidError, match="expected unix:PATH"):
+        arrayd.connect("localhost")
+
+
+def test_arrays_stay_with_their_connection(daemon, connection):
+    with daemon.connect() as other:
+        x, y = connection.arange(3), other.arange(3)
+        for mix in (lambda: x + y, lambda: x[y], lambda: arrayd.concatenate([x, y])):
+            with pytest.raises(arrayd.InvalidError, match="different connection"):
+                mix()
+    with pytest.raises(arrayd.DisconnectedError, match="is closed"):
+        y.tolist()
