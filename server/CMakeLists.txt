@@ -7,9 +7,10 @@ add_subdirectory(snapshot)
 add_subdirectory(access)
 add_subdirectory(execution)
 add_subdirectory(net)
+add_subdirectory(monitor)
 
 # The tests link these objects again, over a back end that fails on demand.
 add_library(arrayd_main OBJECT device_loss.c main.c)
 add_executable(arrayd)
 target_link_libraries(arrayd PRIVATE arrayd_main)
-target_link_libraries(arrayd_main PUBLIC arrayd_config arrayd_net)
+target_link_libraries(arrayd_main PUBLIC arrayd_config arrayd_monitor)

@@ -2,6 +2,7 @@
 #include "config/config.h"
 #include "device_loss.h"
 #include "log/log.h"
+#include "monitor/monitor.h"
 #include "net/server.h"
 #include "phase/supervisor.h"
 
@@ -10,7 +11,15 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, PROBE_MS = 1000 };
+
+/* What is set up before the engine, and outlasts it. */
+typedef struct {
+    ad_tls tls;
+    ad_monitor *monitor; /* NULL without --metrics */
+    ad_backend *backend;
+    ad_recorder *recorder; /* NULL without --record */
+} daemon_parts;
 
 static void prepare_process(void)
 {
@@ -89,9 +98,9 @@ static ad_status serve_clients(const ad_config *config, ad_engine *engine, ad_li
     return ad_serve(engine, listeners, &options, err);
 }
 
-static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend,
-                       ad_recorder *recorder, ad_error *err)
+static ad_status serve(const ad_config *config, daemon_parts *parts, ad_error *err)
 {
+    ad_backend *backend = parts->backend;
     ad_engine_options options = {
         .memory_limit =
             config->memory_limit ? (size_t)config->memory_limit : backend->default_memory_limit,
@@ -103,13 +112,17 @@ static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend
         .max_names = config->max_names,
         .workers = (int)config->workers,
         .poll_ns = config->poll_ns,
-        .recorder = recorder,
+        .recorder = parts->recorder,
+        .times_requests = parts->monitor,
+        .slow_ns = config->slow_request_ns,
+        .probe_ms = backend->host_memory ? 0 : PROBE_MS,
         .on_loss = ad_exit_after_device_loss,
     };
     ad_engine *engine;
     AD_TRY(ad_engine_start(backend, &options, &engine, err));
     ad_log(AD_LOG_INFO, "memory limit %zu MiB, %d workers, polling for %lld us",
            options.memory_limit >> 20, options.workers, (long long)options.poll_ns / 1000);
+    ad_monitor_watch(parts->monitor, engine);
 
     ad_listeners listeners = {0};
     ad_status status =
@@ -117,53 +130,67 @@ static ad_status serve(const ad_config *config, ad_tls *tls, ad_backend *backend
     if (status == AD_OK)
         status = open_listeners(config, &listeners, err);
     if (status == AD_OK)
-        status = serve_clients(config, engine, &listeners, tls, err);
+        status = serve_clients(config, engine, &listeners, &parts->tls, err);
     ad_listeners_close(&listeners);
     if (status == AD_OK)
         status = conclude(engine, err);
+    ad_monitor_unwatch(parts->monitor);
     ad_engine_stop(engine);
     return status;
 }
 
-static ad_status serve_and_record(const ad_config *config, ad_tls *tls, ad_backend *backend,
-                                  ad_error *err)
+static ad_status serve_and_record(const ad_config *config, daemon_parts *parts, ad_error *err)
 {
     int file;
     AD_TRY(ad_recorder_create_file(config->record, &file, err));
-    ad_recorder *recorder = NULL;
-    ad_status status = ad_recorder_start(file, config->record_limit, &recorder, err);
+    ad_status status = ad_recorder_start(file, config->record_limit, &parts->recorder, err);
     if (status == AD_OK)
-        status = serve(config, tls, backend, recorder, err);
+        status = serve(config, parts, err);
     /* A start that failed must not leave a file in the way of the next. */
-    bool unused = status != AD_OK && ad_recorder_is_empty(recorder);
-    ad_recorder_stop(recorder);
+    bool unused = status != AD_OK && ad_recorder_is_empty(parts->recorder);
+    ad_recorder_stop(parts->recorder);
     if (unused)
         remove(config->record);
     return status;
 }
 
-static ad_status run_on_backend(const ad_config *config, ad_tls *tls, ad_error *err)
+static ad_status run_on_backend(const ad_config *config, daemon_parts *parts, ad_error *err)
 {
-    ad_backend *backend;
-    AD_TRY(open_backend(config, &backend, err));
-    ad_status status = config->record[0] ? serve_and_record(config, tls, backend, err)
-                                         : serve(config, tls, backend, NULL, err);
-    backend->runtime->close(backend);
+    AD_TRY(open_backend(config, &parts->backend, err));
+    ad_status status =
+        config->record[0] ? serve_and_record(config, parts, err) : serve(config, parts, err);
+    parts->backend->runtime->close(parts->backend);
     return status;
 }
 
-/* The certificate comes first, so that a bad one is reported before the slow part of the start. */
+/* The certificate and the probes come before the slow part of the start. */
 static ad_status run(const ad_config *config, ad_error *err)
 {
-    prepare_process();
-    ad_tls tls = {.certificate = config->tls_cert,
-                  .key = config->tls_key[0] ? config->tls_key : config->tls_cert,
-                  .client_ca = config->tls_client_ca[0] ? config->tls_client_ca : NULL};
+    daemon_parts parts = {
+        .tls = {.certificate = config->tls_cert,
+                .key = config->tls_key[0] ? config->tls_key : config->tls_cert,
+                .client_ca = config->tls_client_ca[0] ? config->tls_client_ca : NULL}};
     if (config->tls_cert[0])
-        AD_TRY(ad_tls_load(&tls, err));
-    ad_status status = run_on_backend(config, &tls, err);
-    ad_tls_close(&tls);
+        AD_TRY(ad_tls_load(&parts.tls, err));
+    ad_status status =
+        config->metrics.is_tcp ? ad_monitor_start(&config->metrics, &parts.monitor, err) : AD_OK;
+    if (status == AD_OK)
+        status = run_on_backend(config, &parts, err);
+    ad_monitor_stop(parts.monitor);
+    ad_tls_close(&parts.tls);
     return status;
+}
+
+static int run_and_log(const ad_config *config)
+{
+    ad_log_open(config->log_level, config->log_format);
+    prepare_process();
+    ad_error err;
+    ad_status status = run(config, &err);
+    if (status != AD_OK)
+        ad_log(AD_LOG_ERROR, "%s", err.text);
+    ad_log_close();
+    return status == AD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -178,9 +205,8 @@ int main(int argc, char **argv)
         ad_config_print_help(stdout);
     } else if (config.version) {
         printf("arrayd %s\n", AD_VERSION);
-    } else if (run(&config, &err) != AD_OK) {
-        ad_log(AD_LOG_ERROR, "%s", err.text);
-        return EXIT_FAILURE;
+    } else {
+        return run_and_log(&config);
     }
     return EXIT_SUCCESS;
 }

@@ -35,10 +35,10 @@ add_dependencies(e2e_tests operations_doc)
 
 # The daemon's own tests speak the protocol without the library.
 foreach(program unit_tests e2e_tests)
-  target_sources(${program} PRIVATE support/accounts.c support/wire.c)
+  target_sources(${program} PRIVATE support/accounts.c support/http.c support/wire.c)
   target_link_libraries(${program} PRIVATE arrayd_token deps::jsonc)
 endforeach()
-target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_execution)
+target_link_libraries(unit_tests PRIVATE arrayd_config arrayd_monitor)
 
 arrayd_test_program(soak arrayd::static arrayd_token deps::jsonc deps::msgpack OpenSSL::SSL)
 target_sources(soak_tests PRIVATE support/accounts.c support/certificates.c support/daemon.c
@@ -62,3 +62,12 @@ target_link_libraries(poisoned_arrayd PRIVATE arrayd_main)
 target_link_options(poisoned_arrayd PRIVATE
   LINKER:--wrap=ad_storage_create_for,--wrap=ad_scratch,--wrap=ad_batch_mapped,--wrap=ad_write_gap)
 add_dependencies(e2e_tests poisoned_arrayd)
+
+# A profiler that prints the daemon's NVTX ranges.
+if(TARGET deps::nvtx)
+  add_library(test_profiler MODULE faulty/profiler.c)
+  target_link_libraries(test_profiler PRIVATE deps::nvtx)
+  set_target_properties(test_profiler PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(e2e_tests test_profiler)
+endif()

@@ -1,1 +1,1 @@
-arrayd_layer(config SOURCES config.c DEPENDS arrayd_proto)
+arrayd_layer(config SOURCES config.c DEPENDS arrayd_log)

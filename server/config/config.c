@@ -85,18 +85,64 @@ static ad_status parse_switch(const setting *self, const char *source, const cha
     return *(bool *)field || strcmp(text, "0") == 0 ? AD_OK : refuse(source, text, "0 or 1", err);
 }
 
+/* `field` is an enum, in the order of the words. */
+static ad_status choose(const char *const *words, const char *expected, const char *source,
+                        const char *text, unsigned *field, ad_error *err)
+{
+    for (*field = 0; words[*field]; ++*field) {
+        if (strcmp(text, words[*field]) == 0)
+            return AD_OK;
+    }
+    return refuse(source, text, expected, err);
+}
+
 static ad_status parse_backend(const setting *self, const char *source, const char *text,
                                void *field, ad_error *err)
 {
     (void)self;
-    static const char *const names[] = {"auto", "cuda", "cpu"};
-    for (size_t i = 0; i < AD_COUNT(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *(ad_backend_choice *)field = (ad_backend_choice)i;
-            return AD_OK;
-        }
-    }
-    return refuse(source, text, "auto, cuda or cpu", err);
+    static const char *const names[] = {"auto", "cuda", "cpu", NULL};
+    return choose(names, "auto, cuda or cpu", source, text, field, err);
+}
+
+static ad_status parse_log_level(const setting *self, const char *source, const char *text,
+                                 void *field, ad_error *err)
+{
+    (void)self;
+    return choose(ad_log_level_names, "debug, info, warning or error", source, text, field, err);
+}
+
+static ad_status parse_log_format(const setting *self, const char *source, const char *text,
+                                  void *field, ad_error *err)
+{
+    (void)self;
+    return choose(ad_log_format_names, "text or json", source, text, field, err);
+}
+
+static ad_status parse_threshold(const setting *self, const char *source, const char *text,
+                                 void *field, ad_error *err)
+{
+    static const ad_unit units[] = {{"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {0}};
+    *(int64_t *)field = 0;
+    if (!strcmp(text, "none") || !strcmp(text, "0") || read_quantity(self, text, units, field))
+        return AD_OK;
+    return refuse(source, text, "none, or a time from 1us to 3600s, with its unit", err);
+}
+
+static ad_status parse_endpoint(const setting *self, const char *source, const char *text,
+                                void *field, ad_error *err)
+{
+    (void)self;
+    *(ad_address *)field = (ad_address){0};
+    if (strcmp(text, "none") == 0)
+        return AD_OK;
+    char address[PATH_MAX];
+    snprintf(address, sizeof address, "tcp:%s", text);
+    const char *colon = strchr(text, ':');
+    bool has_one_port = text[0] == '[' || colon == strrchr(text, ':');
+    if (has_one_port && ad_address_parse(address, field, err) == AD_OK)
+        return AD_OK;
+    return refuse(source, text, "HOST:PORT, such as 127.0.0.1:7078, 0.0.0.0:7078 or [::]:7078",
+                  err);
 }
 
 static ad_status parse_mode(const setting *self, const char *source, const char *text, void *field,
@@ -206,6 +252,14 @@ static const setting settings[] = {
      "A new file to record requests in, for arrayctl bench --replay.", "none"},
     {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, LARGEST_SIZE,
      "The size at which the recording stops.", "1GiB"},
+    {"metrics", "HOST:PORT", parse_endpoint, FIELD(metrics), 0, 0,
+     "Where to serve /metrics, /healthz and /readyz over HTTP, to anyone.", "none"},
+    {"log-format", "text|json", parse_log_format, FIELD(log_format), 0, 0,
+     "How each line of the log is written.", "text"},
+    {"log-level", "LEVEL", parse_log_level, FIELD(log_level), 0, 0,
+     "The least that is logged: debug, info, warning or error.", "info"},
+    {"slow-request", "TIME", parse_threshold, FIELD(slow_request_ns), 1000,
+     HOUR_MS *INT64_C(1000000), "Log the requests that take this long, such as 100ms.", "none"},
 };
 
 enum { SETTING_COUNT = AD_COUNT(settings), HELP = 'h', VERSION = 'V', FIRST_SETTING = 256 };
@@ -239,6 +293,7 @@ static void set_defaults(ad_config *config)
         .peer_timeout_ms = 60000,
         .max_descriptors = 16,
         .record_limit = 1 << 30,
+        .log_level = AD_LOG_INFO,
         .workers = ad_min(ad_max(cores / 4, 2), 8),
         .poll_ns = cores >= 8 ? 200000 : 0,
     };

@@ -1,6 +1,7 @@
 /* The daemon's settings: flags, which override ARRAYD_* variables, which override defaults. */
 #pragma once
 
+#include "log/log.h"
 #include "proto/address.h"
 
 #include <limits.h>
@@ -39,6 +40,10 @@ typedef struct {
     char record[PATH_MAX];    /* likewise */
     int64_t record_limit;
     char state_dir[PATH_MAX]; /* empty for none */
+    ad_address metrics;       /* none unless it is TCP */
+    ad_log_level log_level;
+    ad_log_format log_format;
+    int64_t slow_request_ns; /* 0 for none */
 } ad_config;
 
 AD_MUST_CHECK ad_status ad_config_load(int argc, char *const *argv, ad_config *, ad_error *);

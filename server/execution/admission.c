@@ -5,7 +5,7 @@ ad_status ad_client_admit(ad_client *client, const ad_op_spec *op, ad_error *err
     if (ad_client_is_stranger(client)) {
         if (op && op->id == AD_OP_hello)
             return AD_OK;
-        return ad_fail(err, AD_DENIED, "this daemon needs a token; send it in hello first");
+        return ad_fail(err, AD_DENIED, AD_NEEDS_TOKEN "; send it in hello first");
     }
     ad_status status = ad_identity_check(client->scope.user, AD_READER, "connect", err);
     client->dismissed |= status != AD_OK;
@@ -22,6 +22,7 @@ static ad_status enter(ad_client *client, ad_identity user, ad_error *err)
     }
     user.account->connections++;
     client->scope.user = user;
+    client->activity.account = user.account;
     return AD_OK;
 }
 
@@ -29,7 +30,7 @@ ad_status ad_client_identify(ad_client *client, const ad_arg *token, ad_error *e
 {
     const ad_account *known = client->scope.user.account;
     if (!token->given)
-        return known ? AD_OK : ad_fail(err, AD_DENIED, "this daemon needs a token in hello");
+        return known ? AD_OK : ad_fail(err, AD_DENIED, AD_NEEDS_TOKEN " in hello");
     ad_identity identity;
     ad_status status = ad_users_identify(client->service->users, token->text, &identity, err);
     if (known && status != AD_UNAVAILABLE && identity.account != known) {

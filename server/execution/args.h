@@ -3,8 +3,8 @@
 
 #include "execution/number.h"
 #include "proto/ops.h"
+#include "proto/text.h"
 #include "store/storage.h"
-#include "store/text.h"
 
 /* Which field holds the value, for the kinds that allow several. A nil selector has no form. */
 typedef enum { AD_FORM_NONE, AD_FORM_ARRAY, AD_FORM_NUMBER, AD_FORM_SLICE } ad_arg_form;

@@ -1,6 +1,7 @@
 #include "execution/batch.h"
 
 #include "execution/room.h"
+#include "execution/trace.h"
 #include "store/wait.h"
 
 #include <stdlib.h>
@@ -73,14 +74,23 @@ void ad_batch_make_final(ad_batch *batch)
 {
     batch->unconfirmed_from = batch->replies.start;
     batch->unconfirmed_count = 0;
+    batch->final_outcomes = batch->outcome_count;
+}
+
+static void wait_for_device(ad_batch *batch)
+{
+    ad_trace_begin("wait", 0);
+    if (ad_wait(batch->stream) != AD_OK) {
+        batch->late_failure = *batch->error;
+        ad_health_report_loss(batch->health, batch->error);
+    }
+    ad_trace_end();
 }
 
 ad_status ad_batch_wait(ad_batch *batch)
 {
-    if (batch->stream && ad_wait(batch->stream) != AD_OK) {
-        batch->late_failure = *batch->error;
-        ad_health_report_loss(batch->health, batch->error);
-    }
+    if (batch->stream)
+        wait_for_device(batch);
     while (batch->hold_count > 0)
         ad_storage_release(batch->holds[--batch->hold_count], batch->stream);
     if (batch->late_failure.code != AD_OK) {
@@ -255,6 +265,8 @@ bool ad_batch_finish(ad_batch *batch)
 {
     if (ad_batch_wait(batch) == AD_OK)
         return true;
+    for (int i = batch->final_outcomes; i < batch->outcome_count; i++)
+        batch->outcomes[i].code = batch->late_failure.code;
     batch->replies.start = batch->unconfirmed_from;
     for (int i = 0; i < batch->unconfirmed_count; i++) {
         ad_write_failure(&batch->replies, batch->unconfirmed_ids[i], &batch->late_failure);
@@ -274,6 +286,8 @@ void ad_batch_reset(ad_batch *batch)
     }
     replies->start = 0;
     ad_writer_discard(replies);
+    batch->outcome_count = 0;
+    batch->shared_bytes_read = batch->shared_bytes_written = 0;
     ad_batch_make_final(batch);
     msgpack_zone_clear(&batch->zone);
     batch->requests = 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "execution/health.h"
+#include "execution/meter.h"
 #include "execution/writer.h"
 #include "proto/choices.h"
 #include "store/storage.h"
@@ -13,6 +14,13 @@ enum {
     AD_BATCH_REQUESTS = 64,
     AD_BATCH_HOLDS = 128,
 };
+
+/* What became of a request. */
+typedef struct {
+    int64_t arrived_ns;
+    int op; /* an ad_op_id, or AD_NO_OP */
+    ad_status code;
+} ad_outcome;
 
 typedef struct {
     ad_backend *backend;
@@ -44,6 +52,13 @@ typedef struct {
     uint64_t unconfirmed_ids[AD_BATCH_REQUESTS];
     int unconfirmed_count;
     ad_error late_failure, own_error;
+
+    /* For the report. */
+    int64_t began_ns; /* only if slow requests are logged */
+    size_t shared_bytes_read, shared_bytes_written;
+    int outcome_count, final_outcomes;
+    ad_outcome outcomes[AD_BATCH_REQUESTS];
+    ad_meter meter; /* of every batch so far */
 } ad_batch;
 
 /* Without `owner` the batch has no stream, and serves only requests that need none. */

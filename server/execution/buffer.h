@@ -9,6 +9,7 @@ typedef struct ad_buffer {
     struct ad_buffer *next;
     size_t consumed; /* run, or sent, so far */
     size_t length, capacity;
+    int64_t arrived_ns; /* of requests, if they are timed */
     uint8_t bytes[];
 } ad_buffer;
 

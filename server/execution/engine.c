@@ -1,5 +1,6 @@
 /* The workers, and how sessions take turns on them, one batch at a time. */
 #include "execution/session.h"
+#include "execution/trace.h"
 #include "kernels/cpu/trim.h"
 #include "proto/clock.h"
 
@@ -171,6 +172,7 @@ static void *work(void *context)
     if (worker->opened)
         sem_post(worker->opened);
     if (status == AD_OK) {
+        ad_meters_add(&service->meters, &worker->batch.meter);
         serve_sessions(worker);
         ad_batch_close(&worker->batch);
     }
@@ -244,11 +246,16 @@ ad_status ad_engine_start(ad_backend *backend, const ad_engine_options *options,
         return status;
     }
     ad_service *service = &engine->service;
+    ad_meters_add(&service->meters, &engine->instant.meter);
+    ad_census_init(&service->census);
+    ad_trace_start();
     service->max_user_connections = options->max_user_connections;
     if (options->tokens)
         status = ad_users_open(options->tokens, &service->store, &service->users, err);
     if (status == AD_OK)
         status = start_workers(engine, err);
+    if (status == AD_OK && options->probe_ms)
+        status = ad_probe_start(&engine->probe, backend, &service->health, options->probe_ms, err);
     if (status == AD_OK)
         *started = engine;
     else
@@ -299,6 +306,7 @@ static void stop_workers(ad_engine *engine)
 
 void ad_engine_stop(ad_engine *engine)
 {
+    ad_probe_stop(&engine->probe);
     stop_workers(engine);
     /* Without a stream the device is lost, and the arrays with it. */
     ad_stream *stream;

@@ -21,7 +21,10 @@ typedef struct {
     int workers;                 /* how many run at once, besides those that are held up */
     int64_t poll_ns;             /* how long an idle worker polls before it sleeps */
     ad_recorder *recorder;       /* NULL unless requests are recorded */
-    /* If set, it is told once, on a worker, that the device is lost. Every request then fails. */
+    bool times_requests;         /* for the histograms of their latency */
+    int64_t slow_ns;             /* requests that take this long are logged; 0 for none */
+    int64_t probe_ms;            /* how often to see that the device still works; 0 for never */
+    /* If set, it is told once, on any thread, that the device is lost. Every request then fails. */
     void (*on_loss)(const ad_error *cause);
 } ad_engine_options;
 
@@ -60,8 +63,11 @@ typedef struct {
     void (*ended)(void *context);
 } ad_peer;
 
-/* NULL if the host has no memory. */
-ad_session *ad_session_open(ad_engine *, ad_peer);
+/* NULL if the host has no memory. `name` tells people who the client is. */
+ad_session *ad_session_open(ad_engine *, ad_peer, const char *name);
+
+/* What the log and the clients operation call it. */
+uint64_t ad_session_id(const ad_session *);
 
 /* Always true without users. With them it is false until a hello succeeds, which is within
  * ad_session_receive, and again from when ad_engine_reload_users withdraws the token. */

@@ -80,9 +80,11 @@ uint8_t *ad_intake_space(ad_intake *intake, size_t *size)
 }
 
 /* Steps *end over each complete message. */
-static ad_status scan(ad_frame *frame, const uint8_t *bytes, size_t length, size_t *end,
+static ad_status scan(ad_intake *intake, const uint8_t *bytes, size_t length, size_t *end,
                       ad_error *err)
 {
+    ad_frame *frame = &intake->frame;
+    intake->completed = 0;
     while (*end < length) {
         /* Checked at once, because foreign bytes can look like the start of a long value. */
         uint8_t tag = bytes[*end];
@@ -94,6 +96,7 @@ static ad_status scan(ad_frame *frame, const uint8_t *bytes, size_t length, size
             return state == AD_FRAME_BROKEN ? err->code : AD_OK;
         *end += frame->scanned;
         *frame = (ad_frame){0};
+        intake->completed++;
     }
     return AD_OK;
 }
@@ -119,7 +122,7 @@ ad_status ad_intake_add(ad_intake *intake, const uint8_t *bytes, size_t length, 
     }
 
     size_t end = 0;
-    ad_status status = scan(&intake->frame, bytes, length, &end, err);
+    ad_status status = scan(intake, bytes, length, &end, err);
     if (end > 0 && intake->partial) {
         *whole = intake->partial;
         (*whole)->length = end;

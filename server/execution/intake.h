@@ -9,6 +9,7 @@
 typedef struct {
     ad_buffer *partial; /* the start of the next message */
     ad_frame frame;
+    size_t completed; /* how many messages the latest bytes did */
 } ad_intake;
 
 /* The memory that it will hold once it has taken the next read. */

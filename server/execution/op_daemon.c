@@ -1,7 +1,17 @@
-/* The operations about the daemon and the connection: hello, ping, ops, stats, attach, detach. */
+/* The operations about the daemon and its connections: hello, ping, ops, stats, clients, attach and
+ * detach. */
 #include "execution/admission.h"
+#include "execution/checks.h"
+#include "proto/clock.h"
 
-enum { IDENTITY_PAIRS = 2, USAGE_PAIRS = IDENTITY_PAIRS + 4 };
+#include <inttypes.h>
+
+enum {
+    IDENTITY_PAIRS = 2,
+    USAGE_PAIRS = IDENTITY_PAIRS + 4,
+    TRAFFIC_PAIRS = 6,
+    MOST_CLIENTS = 10000
+};
 
 static void write_identity(ad_writer *reply, ad_identity user)
 {
@@ -100,6 +110,16 @@ static void write_usage(ad_writer *reply, ad_identity user)
     ad_write_count_pair(reply, "user_arrays", user.account->names);
 }
 
+static void write_traffic(ad_writer *reply, const ad_flows *flows)
+{
+    ad_write_count_pair(reply, "errors", flows->of[AD_FAILED]);
+    ad_write_count_pair(reply, "queue_depth", ad_queue_depth(flows));
+    ad_write_count_pair(reply, "bytes_received", flows->of[AD_BYTES_RECEIVED]);
+    ad_write_count_pair(reply, "bytes_sent", flows->of[AD_BYTES_SENT]);
+    ad_write_count_pair(reply, "shared_bytes_received", flows->of[AD_SHARED_BYTES_READ]);
+    ad_write_count_pair(reply, "shared_bytes_sent", flows->of[AD_SHARED_BYTES_WRITTEN]);
+}
+
 ad_status ad_op_stats(ad_call *call, const ad_stats_args *args)
 {
     (void)args;
@@ -109,16 +129,64 @@ ad_status ad_op_stats(ad_call *call, const ad_stats_args *args)
     ad_service *service = request->client->service;
     ad_writer *reply = ad_call_reply(call);
     ad_identity user = request->client->scope.user;
-    ad_write_map(reply, 7 + (user.account ? USAGE_PAIRS : 0));
+    ad_flows flows = ad_meters_flows(&service->meters);
+    ad_write_map(reply, 7 + TRAFFIC_PAIRS + (user.account ? USAGE_PAIRS : 0));
     ad_write_count_pair(reply, "memory_used", service->store.memory.used);
     ad_write_count_pair(reply, "memory_limit", service->store.memory.limit);
     ad_write_count_pair(reply, "pinned_used", service->region_limits.pinned.used);
     ad_write_count_pair(reply, "pinned_limit", service->region_limits.pinned.limit);
     ad_write_count_pair(reply, "arrays", service->store.names);
     ad_write_count_pair(reply, "connections", service->connections);
-    ad_write_count_pair(reply, "requests", service->requests);
+    ad_write_count_pair(reply, "requests", flows.of[AD_STARTED]);
     if (user.account)
         write_usage(reply, user);
+    write_traffic(reply, &flows);
+    return AD_OK;
+}
+
+static void write_string_or_nil(ad_writer *reply, const char *key, const char *value)
+{
+    ad_write_string(reply, key);
+    if (value)
+        ad_write_string(reply, value);
+    else
+        ad_write_nil(reply);
+}
+
+static void write_client(ad_writer *reply, const ad_census_row *row, int64_t now_ns)
+{
+    ad_write_map(reply, 7 + TRAFFIC_PAIRS + (row->account != NULL));
+    ad_write_count_pair(reply, "id", row->id);
+    write_string_or_nil(reply, "user", row->account ? row->account->name : NULL);
+    ad_write_string_pair(reply, "peer", row->peer);
+    ad_write_count_pair(reply, "age_ms", (now_ns - row->opened_ns) / AD_MILLISECOND_NS);
+    write_string_or_nil(reply, "last_op", row->last_op ? row->last_op->name : NULL);
+    ad_write_count_pair(reply, "private_bytes", row->private_bytes);
+    ad_write_count_pair(reply, "requests", row->flows.of[AD_FINISHED]);
+    write_traffic(reply, &row->flows);
+    if (row->account)
+        ad_write_count_pair(reply, "user_memory_used", row->account->memory.used);
+}
+
+ad_status ad_op_clients(ad_call *call, const ad_clients_args *args)
+{
+    AD_TRY(ad_expect_at_least(call, &args->after, 0));
+    int64_t limit = args->limit.integer;
+    if (limit < 0 || limit > MOST_CLIENTS)
+        return ad_invalid(call, "limit is %" PRId64 "; expected 0 to %d", limit, MOST_CLIENTS);
+
+    ad_client *client = ad_request_of(call)->client;
+    size_t most = ad_min(limit, (int64_t)client->service->connections);
+    ad_census_row *rows;
+    AD_TRY(ad_call_allocate(call, most + 1, sizeof *rows, (void **)&rows));
+    ad_identity user = client->scope.user;
+    const ad_account *only = ad_identity_role(user) == AD_ADMIN ? NULL : user.account;
+    size_t count = ad_census_take(&client->service->census, only, args->after.integer, rows, most);
+
+    int64_t now_ns = ad_now_ns();
+    ad_write_list(ad_call_reply(call), count);
+    for (size_t i = 0; i < count; i++)
+        write_client(ad_call_reply(call), &rows[i], now_ns);
     return AD_OK;
 }
 

@@ -2,6 +2,8 @@
 #include "execution/session.h"
 #include "phase/phase.h"
 
+#include <time.h>
+
 static ad_status close_stream(ad_stream *stream, ad_status status, ad_error *err)
 {
     *err = stream->error;
@@ -9,10 +11,22 @@ static ad_status close_stream(ad_stream *stream, ad_status status, ad_error *err
     return status;
 }
 
+static ad_status save(ad_service *service, ad_stream *stream, ad_snapshot_size *size)
+{
+    ad_status status = ad_snapshot_save(service->snapshot, stream, size);
+    service->saves.tried++;
+    if (status == AD_OK)
+        service->saves.last_at = time(NULL);
+    else
+        service->saves.failed++;
+    return status;
+}
+
 ad_status ad_engine_restore(ad_engine *engine, const char *state_dir, ad_error *err)
 {
     ad_service *service = &engine->service;
     ad_phase_enter(AD_RESTORING);
+    service->saves.are_possible = true;
     ad_stream *stream;
     AD_TRY(ad_stream_open(service->backend, (ad_stream_owner){0}, &stream, err));
     ad_status status = ad_snapshot_open(state_dir, &service->store, stream, &service->snapshot);
@@ -29,23 +43,23 @@ ad_status ad_engine_conclude(ad_engine *engine, ad_error *err)
     ad_stream *stream;
     ad_snapshot_size size;
     AD_TRY(ad_stream_open(service->backend, (ad_stream_owner){0}, &stream, err));
-    return close_stream(stream, ad_snapshot_save(service->snapshot, stream, &size), err);
+    return close_stream(stream, save(service, stream, &size), err);
 }
 
 ad_status ad_op_save(ad_call *call, const ad_save_args *args)
 {
     (void)args;
     ad_request *request = ad_request_of(call);
-    ad_snapshot *snapshot = request->client->service->snapshot;
+    ad_service *service = request->client->service;
     AD_TRY(ad_identity_check(request->client->scope.user, AD_ADMIN, "save", call->error));
-    if (!snapshot) {
+    if (!service->snapshot) {
         return ad_fail(call->error, AD_UNAVAILABLE,
                        "the daemon has no state directory; start it with --state-dir");
     }
     AD_TRY(ad_batch_wait(request->batch)); /* so that earlier requests hold nothing meanwhile */
 
     ad_snapshot_size size;
-    AD_TRY(ad_snapshot_save(snapshot, call->stream, &size));
+    AD_TRY(save(service, call->stream, &size));
     ad_writer *reply = ad_call_reply(call);
     ad_write_map(reply, 2);
     ad_write_count_pair(reply, "arrays", size.arrays);

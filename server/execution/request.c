@@ -2,6 +2,7 @@
 
 #include "execution/admission.h"
 #include "execution/parse.h"
+#include "execution/trace.h"
 
 #include <unistd.h>
 
@@ -154,8 +155,12 @@ static ad_status attempt(ad_batch *batch, ad_client *client, message *received)
         .claim = {.scope = &client->scope, .stream = batch->stream},
     };
     ad_status status = perform(&request, received, &args);
-    if (status != AD_OK)
+    if (status == AD_OK) {
+        batch->shared_bytes_read += request.shared_bytes_read;
+        batch->shared_bytes_written += request.shared_bytes_written;
+    } else {
         ad_batch_discard_reply(batch);
+    }
     received->final = request.committed && ad_claim_publishes(&request.claim);
     batch->host_bytes += request.host_bytes;
     let_go(&request, received->final);
@@ -168,13 +173,16 @@ static ad_status execute(ad_batch *batch, ad_client *client, message *received)
     bool takes_descriptor = op && traits[op->id] & TAKES_DESCRIPTOR;
     received->op = op;
     received->descriptor = takes_descriptor ? ad_regions_take_descriptor(&client->regions) : -1;
+    atomic_store_explicit(&client->activity.last_op, op, memory_order_relaxed);
 
+    ad_trace_begin(op ? op->name : "unknown", client->activity.id);
     ad_status status = attempt(batch, client, received);
     if (status == AD_OUT_OF_MEMORY && batch->stream && !received->final &&
         ad_batch_wait(batch) == AD_OK) {
         ad_scope_forget(&client->scope, batch->stream);
         status = attempt(batch, client, received);
     }
+    ad_trace_end();
     if (status != AD_OK && client->service->users && op && op->id == AD_OP_hello)
         ad_client_failed_hello(client, batch->error);
     if (received->descriptor >= 0)
@@ -231,7 +239,7 @@ bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
     batch->requests++;
     batch->account = client->scope.user.account;
     if (!client->put_off)
-        atomic_fetch_add_explicit(&client->service->requests, 1, memory_order_relaxed);
+        ad_count(&batch->meter.flows[AD_STARTED], 1);
 
     size_t start = buffer->consumed;
     message received = {0};
@@ -245,6 +253,8 @@ bool ad_request_run(ad_batch *batch, ad_client *client, ad_buffer *buffer)
         return true;
     }
     client->last_failed = status != AD_OK;
+    batch->outcomes[batch->outcome_count++] =
+        (ad_outcome){buffer->arrived_ns, received.op ? (int)received.op->id : AD_NO_OP, status};
 
     bool replies = received.wants_reply || !understood;
     if (replies && status != AD_OK)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "access/users.h"
+#include "execution/activity.h"
 #include "execution/batch.h"
 #include "execution/call.h"
 #include "execution/regions.h"
@@ -20,7 +21,12 @@ typedef struct {
     ad_snapshot *snapshot; /* NULL without a state directory */
     ad_health health;
     atomic_size_t connections;
-    atomic_uint_least64_t requests;
+    ad_meters meters;
+    ad_census census;
+    struct {
+        atomic_bool are_possible;
+        atomic_uint_least64_t tried, failed, last_at;
+    } saves;
 } ad_service;
 
 /* What one connection's requests leave behind for the next. */
@@ -33,6 +39,7 @@ typedef struct {
     bool dismissed; /* its token is gone, or it has tried too many */
     int failed_hellos;
     uint64_t recorded_as;
+    ad_activity activity;
 } ad_client;
 
 typedef struct {
@@ -63,6 +70,7 @@ typedef struct {
     bool several_outputs;
     ad_link *temporaries; /* storage that it holds a reference to */
     size_t host_bytes;    /* from ad_call_allocate */
+    size_t shared_bytes_read, shared_bytes_written;
     bool in_place, committed;
 } ad_request;
 

@@ -1,10 +1,12 @@
 #include "execution/session.h"
 
 #include "execution/admission.h"
+#include "execution/report.h"
+#include "proto/clock.h"
 
 #include <stdlib.h>
 
-ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
+ad_session *ad_session_open(ad_engine *engine, ad_peer peer, const char *name)
 {
     ad_session *session = malloc(sizeof *session);
     if (!session)
@@ -15,11 +17,18 @@ ad_session *ad_session_open(ad_engine *engine, ad_peer peer)
     session->place = (ad_place){.lane = &engine->ready.common, .session = session};
     ad_regions_init(&session->client.regions, &service->region_limits);
     service->connections++;
+    ad_report_opening(session, name);
     return session;
+}
+
+uint64_t ad_session_id(const ad_session *session)
+{
+    return session->client.activity.id;
 }
 
 void ad_session_free(ad_session *session)
 {
+    ad_report_unfinished(session);
     pthread_mutex_lock(&session->engine->lock);
     ad_backlog_clear(session);
     ad_backlog_wake(session->engine);
@@ -34,6 +43,7 @@ static void send_replies(ad_session *session, ad_batch *batch)
 {
     if (!ad_batch_finish(batch))
         session->client.last_failed = true;
+    ad_report_batch(session, batch);
     if (batch->replies.start > 0)
         session->peer.send(session->peer.context, &batch->replies.buffer);
     ad_batch_reset(batch);
@@ -103,8 +113,10 @@ static bool enqueue(ad_session *session, ad_buffer *messages, bool is_broken)
 
 static bool take_in(ad_session *session, const uint8_t *bytes, size_t length, ad_buffer **messages)
 {
-    return ad_intake_add(&session->intake, bytes, length, messages, &session->farewell_id,
-                         &session->farewell) == AD_OK;
+    ad_status status = ad_intake_add(&session->intake, bytes, length, messages,
+                                     &session->farewell_id, &session->farewell);
+    ad_report_arrival(session, *messages);
+    return status == AD_OK;
 }
 
 static bool receive(ad_session *session, const uint8_t *bytes, size_t length)
@@ -142,8 +154,7 @@ static bool within_allowance(ad_session *session, size_t more)
         return true;
     session->farewell_id = ad_intake_awaited_id(&session->intake);
     ad_error_set(&session->farewell, AD_DENIED,
-                 "this daemon needs a token; send it in hello, within the first %d bytes",
-                 AD_STRANGER_BYTES);
+                 AD_NEEDS_TOKEN "; send it in hello, within the first %d bytes", AD_STRANGER_BYTES);
     return false;
 }
 
@@ -171,6 +182,7 @@ static bool receive_from_stranger(ad_session *session, const uint8_t *bytes, siz
 
 bool ad_session_receive(ad_session *session, const uint8_t *bytes, size_t length)
 {
+    ad_report_input(session, length);
     if (session->finishing)
         return true;
     return ad_client_is_stranger(&session->client) ? receive_from_stranger(session, bytes, length)
@@ -233,6 +245,8 @@ static bool run_batch(ad_session *session, ad_batch *batch, ad_buffer *buffer, s
     bool goes_on = true;
     batch->ask_room = ad_backlog_ask_for_reply;
     batch->asker = session;
+    if (session->engine->options.slow_ns)
+        batch->began_ns = ad_now_ns();
     while (goes_on && !ad_batch_is_full(batch) && !session->abandoned) {
         goes_on = ad_request_run(batch, &session->client, buffer);
         if (buffer->consumed < buffer->length)
@@ -255,6 +269,7 @@ static void end(ad_session *session, ad_batch *batch, bool says_farewell)
     ad_scope_clear(&client->scope, batch->stream);
     ad_regions_detach_all(&client->regions);
     ad_client_leave(client);
+    ad_report_end(session, batch, says_farewell ? session->farewell.code : AD_OK);
     client->service->connections--;
 
     if (says_farewell) {

@@ -5,6 +5,7 @@
 #include "execution/engine.h"
 #include "execution/intake.h"
 #include "execution/lanes.h"
+#include "execution/probe.h"
 #include "execution/request.h"
 
 #include <semaphore.h>
@@ -16,6 +17,7 @@ struct ad_engine {
     ad_engine_options options;
     ad_batch instant; /* answers on the caller's thread */
     sem_t opened;     /* posted by each of the first workers, once it has a stream or an error */
+    ad_probe probe;
 
     atomic_int serving; /* workers that have a session */
 

@@ -5,7 +5,7 @@
 #include "execution/number.h"
 #include "proto/error.h"
 #include "proto/shape.h"
-#include "store/text.h"
+#include "proto/text.h"
 
 #include <msgpack.h>
 

@@ -1,1 +1,1 @@
-arrayd_layer(log SOURCES log.c DEPENDS arrayd_proto)
+arrayd_layer(log SOURCES line.c log.c sink.c DEPENDS arrayd_proto Threads::Threads)

@@ -310,7 +310,8 @@ void ad_connections_add(ad_connections *all, int socket, bool is_tcp)
     if (is_tcp)
         ad_patrol_watch_peer(connection);
     connection->session = ad_session_open(
-        all->engine, (ad_peer){connection, ad_output_send, resume_input, session_ended});
+        all->engine, (ad_peer){connection, ad_output_send, resume_input, session_ended},
+        ad_transport_peer(&connection->transport).text);
     if (!connection->session) {
         close_connection(connection);
         return;

@@ -70,6 +70,17 @@ static bool has_stalled(const ad_connections *all, ad_progress *progress, uint64
     return held > 0 && now - progress->at_ms >= (uint64_t)all->options.stall_ms;
 }
 
+static void log_drop(const ad_connection *connection, const char *cause, size_t held)
+{
+    static ad_log_event drop = {.level = AD_LOG_WARNING,
+                                .message = "dropping a client whose buffers others wait for"};
+    ad_log_field fields[] = {AD_LOG_COUNT_FIELD("connection", ad_session_id(connection->session)),
+                             AD_LOG_TEXT_FIELD("cause", cause),
+                             AD_LOG_COUNT_FIELD("bytes", held),
+                             {0}};
+    ad_log_limited(&drop, fields);
+}
+
 static void end_if_stalled(ad_connection *connection)
 {
     const ad_connections *all = connection->all;
@@ -81,15 +92,14 @@ static void end_if_stalled(ad_connection *connection)
     size_t half_received = connection->paused ? 0 : held.half_received;
 
     if (has_stalled(all, &connection->writing, sent, unread)) {
-        ad_log(AD_LOG_WARNING,
-               "dropping a client that does not read: others wait for its %zu bytes", unread);
+        log_drop(connection, "it does not read", unread);
         ad_output_break(connection);
         ad_connection_update(connection);
     } else if (has_stalled(all, &connection->reading, connection->received, half_received)) {
         ad_error why;
         ad_error_set(&why, AD_LIMIT, "the message stalled while others waited for its %zu bytes",
                      half_received);
-        ad_log(AD_LOG_WARNING, "dropping a client: %s", why.text);
+        log_drop(connection, "its message stalled", half_received);
         ad_session_refuse(connection->session, NULL, 0, &why);
     }
 }

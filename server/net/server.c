@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ACCEPTS_AT_ONCE = 64, ACCEPT_RETRY_MS = 100, TRIM_MS = 5000 };
+enum { ACCEPTS_AT_ONCE = 64, ACCEPT_RETRY_MS = 100, CHORES_MS = 5000 };
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -18,7 +18,7 @@ typedef struct {
     ad_connections connections;
     ad_listeners *listeners;
     uv_poll_t acceptors[AD_MAX_LISTENERS];
-    uv_timer_t accept_retry, trimmer;
+    uv_timer_t accept_retry, chores;
     uv_signal_t signals[AD_COUNT(stop_signals)];
     uv_signal_t hangup;
     bool refusing;
@@ -29,8 +29,9 @@ static void start_accepting(uv_timer_t *accept_retry);
 /* Clients wait in the backlog meanwhile; watching it would only spin. */
 static void pause_accepting(server *self, int cause)
 {
+    static ad_log_event full = {.level = AD_LOG_WARNING, .message = "new connections have to wait"};
     if (!self->refusing)
-        ad_log(AD_LOG_WARNING, "new connections have to wait: %s", strerror(cause));
+        ad_log_limited(&full, (ad_log_field[]){AD_LOG_TEXT_FIELD("cause", strerror(cause)), {0}});
     self->refusing = true;
     for (int i = 0; i < self->listeners->count; i++)
         uv_poll_stop(&self->acceptors[i]);
@@ -117,9 +118,10 @@ static int watch_hangup(server *self)
     return uv_signal_start(&self->hangup, on_hangup, SIGHUP);
 }
 
-static void trim_buffers(uv_timer_t *trimmer)
+static void do_chores(uv_timer_t *chores)
 {
-    ad_engine_trim(trimmer->data);
+    ad_phase_pulse();
+    ad_engine_trim(chores->data);
 }
 
 /* Returns a libuv status. Only listeners and connections keep the loop alive. */
@@ -144,10 +146,10 @@ static int start(server *self, ad_engine *engine, const ad_net_options *options)
     if (status != 0)
         return status;
 
-    uv_timer_init(loop, &self->trimmer);
-    self->trimmer.data = engine;
-    uv_timer_start(&self->trimmer, trim_buffers, TRIM_MS, TRIM_MS);
-    uv_unref((uv_handle_t *)&self->trimmer);
+    uv_timer_init(loop, &self->chores);
+    self->chores.data = engine;
+    uv_timer_start(&self->chores, do_chores, CHORES_MS, CHORES_MS);
+    uv_unref((uv_handle_t *)&self->chores);
     uv_timer_init(loop, &self->accept_retry);
     self->accept_retry.data = self;
     start_accepting(&self->accept_retry);

@@ -3,8 +3,10 @@
 #include "proto/openssl.h"
 
 #include <errno.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,6 +39,29 @@ static bool would_block(void)
 }
 
 /* The handshake */
+
+ad_peer_name ad_transport_peer(const ad_transport *transport)
+{
+    ad_peer_name peer = {0};
+    if (!transport->is_tcp) {
+        struct ucred process;
+        socklen_t size = sizeof process;
+        /* The pid is 0 if the process is in another container. */
+        if (!getsockopt(transport->socket, SOL_SOCKET, SO_PEERCRED, &process, &size)) {
+            snprintf(peer.text, sizeof peer.text, process.pid ? "pid %u" : "uid %u",
+                     process.pid ? (unsigned)process.pid : process.uid);
+        }
+        return peer;
+    }
+    struct sockaddr_storage name = {0};
+    socklen_t length = sizeof name;
+    char host[INET6_ADDRSTRLEN], port[6];
+    if (!getpeername(transport->socket, (struct sockaddr *)&name, &length) &&
+        !getnameinfo((struct sockaddr *)&name, length, host, sizeof host, port, sizeof port,
+                     NI_NUMERICHOST | NI_NUMERICSERV))
+        snprintf(peer.text, sizeof peer.text, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+    return peer;
+}
 
 void ad_transport_sniff(ad_transport *transport, const ad_tls *tls)
 {

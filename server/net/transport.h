@@ -42,6 +42,14 @@ typedef enum {
 ad_transport ad_transport_open(int socket, bool is_tcp, bool needs_tls);
 void ad_transport_close(ad_transport *);
 
+typedef struct {
+    char text[64];
+} ad_peer_name;
+
+/* "pid 123" or "uid 1000" on a Unix socket, or else the address and port. Empty if the system does
+ * not say. */
+ad_peer_name ad_transport_peer(const ad_transport *);
+
 /* Leaves AD_AWAITING_TLS once the first byte shows whether the client speaks TLS. */
 void ad_transport_sniff(ad_transport *, const ad_tls *);
 

@@ -21,7 +21,7 @@ static const struct {
 };
 
 static atomic_int current;
-static atomic_int_least64_t next_extension_ns;
+static atomic_int_least64_t next_extension_ns, last_pulse_ns;
 
 const char *ad_phase_name(ad_phase phase)
 {
@@ -40,6 +40,7 @@ static void announce(ad_phase phase)
 
 void ad_phase_enter(ad_phase phase)
 {
+    ad_phase_pulse();
     int before = current;
     do {
         if (before >= (int)phase)
@@ -48,6 +49,16 @@ void ad_phase_enter(ad_phase phase)
     announce(phase);
     next_extension_ns = 0;
     ad_phase_progress();
+}
+
+void ad_phase_pulse(void)
+{
+    last_pulse_ns = ad_now_ns();
+}
+
+bool ad_phase_is_stuck(int64_t now_ns)
+{
+    return current == AD_SERVING && now_ns - last_pulse_ns > AD_STUCK_SECONDS * AD_SECOND_NS;
 }
 
 void ad_phase_reloading(bool begins)

@@ -22,6 +22,12 @@ ad_phase ad_phase_now(void);
 /* It never goes back to an earlier one. */
 void ad_phase_enter(ad_phase);
 
+enum { AD_STUCK_SECONDS = 60 };
+
+/* The event loop calls this every few seconds. It is stuck if it is serving, and has long not. */
+void ad_phase_pulse(void);
+bool ad_phase_is_stuck(int64_t now_ns);
+
 /* Brackets a reload of the settings. */
 void ad_phase_reloading(bool begins);
 

@@ -4,7 +4,7 @@
 #include "proto/dtype.h"
 #include "proto/error.h"
 #include "proto/shape.h"
-#include "store/text.h"
+#include "proto/text.h"
 
 #include <snapshot.pb-c.h>
 

@@ -262,6 +262,11 @@ static ad_status hold_arrays(ad_claim *claim)
     return AD_OK;
 }
 
+static size_t bytes_held(const ad_array *array)
+{
+    return array->storage ? array->storage->bytes : 0;
+}
+
 static void swap_arrays(ad_claim *claim)
 {
     for (size_t i = 0; i < claim->target_count; i++) {
@@ -272,6 +277,8 @@ static void swap_arrays(ad_claim *claim)
             set_owner(entry, claim->scope->user.account);
             entry->array = claim->targets[i].array;
             claim->targets[i].array = former;
+            if (!ad_name_is_shared(claim->targets[i].name))
+                claim->scope->own_bytes += bytes_held(&entry->array) - bytes_held(&former);
         }
     }
 }

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     ad_store *store;
     ad_table own;
+    size_t own_bytes; /* of its private arrays, each counted for every name that it has */
     ad_identity user; /* set before the first claim, and never changed */
 } ad_scope;
 

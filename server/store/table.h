@@ -1,8 +1,8 @@
 /* A hash table from names to arrays. It takes no locks and no references. */
 #pragma once
 
+#include "proto/text.h"
 #include "store/storage.h"
-#include "store/text.h"
 
 typedef struct ad_entry {
     struct ad_entry *next;

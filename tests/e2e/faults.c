@@ -55,6 +55,7 @@ static const fault_case cases[] = {
     {"free", "'names': ['x']", NULL},
     {"ops", "", NULL},
     {"stats", "", NULL},
+    {"clients", "", NULL},
     {"attach", "'size': 4096", NULL},
     {"detach", "'region': %d", NULL},
     {"save", "", NULL},
@@ -173,7 +174,8 @@ static bool has_failed(void)
 static char *outcome(request asked, const char *reply)
 {
     ck_assert_msg(!has_failed(), "%s %s: %s", asked.of->op, asked.of->arguments, reply);
-    bool varies = strcmp(asked.of->op, "stats") == 0 || strcmp(asked.of->op, "attach") == 0;
+    bool varies = strcmp(asked.of->op, "stats") == 0 || strcmp(asked.of->op, "clients") == 0 ||
+                  strcmp(asked.of->op, "attach") == 0;
     char *kept = strdup(varies ? "" : reply), *arrays = state_arrays(), *text;
     ck_assert_int_ge(asprintf(&text, "%s\n%s", kept, arrays), 0);
     free(kept);

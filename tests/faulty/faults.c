@@ -2,11 +2,13 @@
  * linker's --wrap sends the daemon's calls here. */
 #include "faulty/faults.h"
 
+#include "execution/probe.h"
 #include "unit/lazy_backend.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,10 +35,19 @@ static ad_runtime sound_runtime, faulty_runtime;
 static ad_kernels sound_kernels, faulty_kernels;
 static _Thread_local size_t arena_bytes;
 
+static bool is_probe(void)
+{
+    char name[16];
+    return !pthread_getname_np(pthread_self(), name, sizeof name) && !strcmp(name, AD_PROBE_THREAD);
+}
+
+/* The probe comes when it likes, so its calls are not counted. It meets only a lasting failure. */
 static bool strikes(int kind)
 {
     if (!(controls->kinds & kind))
         return false;
+    if (is_probe())
+        return controls->mode == FAIL_ONWARD && controls->countdown <= 0;
     int mode = controls->mode, left = --controls->countdown;
     if (mode == HOLD && left == 0) {
         for (controls->holding = true; controls->holding;)

@@ -6,8 +6,8 @@
 #include "execution/engine.h"
 #include "fuzz.h"
 #include "proto/frame.h"
+#include "proto/text.h"
 #include "proto/token.h"
-#include "store/text.h"
 
 #include <fcntl.h>
 #include <msgpack.h>
@@ -83,7 +83,8 @@ static msgpack_sbuffer converse(const void *bytes, size_t size, uint8_t manner)
 {
     connection client = {0};
     sem_init(&client.woken, 0, 0);
-    client.session = ad_session_open(engine, (ad_peer){&client, keep_replies, resume, note_end});
+    client.session =
+        ad_session_open(engine, (ad_peer){&client, keep_replies, resume, note_end}, "fuzz");
     if (manner & SENDS_DESCRIPTOR)
         ad_session_receive_descriptor(client.session, new_memfd());
     feed(&client, bytes, size, manner);

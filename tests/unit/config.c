@@ -67,6 +67,18 @@ START_TEST(flags_set_every_setting)
 }
 END_TEST
 
+START_TEST(flags_set_what_is_observed)
+{
+    ck_assert(!load("--metrics", "[::1]:9", "--log-level", "error", "--log-format", "json",
+                    "--slow-request", "1.5ms"));
+    ck_assert(config.metrics.is_tcp && strcmp(config.metrics.host, "::1") == 0);
+    ck_assert(config.log_level == AD_LOG_ERROR && config.log_format == AD_LOG_JSON);
+    ck_assert_int_eq(config.slow_request_ns, 1500000);
+    setenv("ARRAYD_METRICS", "localhost:1", 1);
+    ck_assert(!load("--metrics", "none") && !config.metrics.is_tcp);
+}
+END_TEST
+
 START_TEST(flags_override_variables)
 {
     setenv("ARRAYD_LISTEN", "unix:/a,b,tcp:localhost:1", 1);
@@ -97,6 +109,12 @@ START_TEST(bad_flags_are_named)
         {"--socket-mode", "0668", "an octal mode"},
         {"--socket-mode", "4660", "an octal mode"},
         {"--socket-mode", "060", "an octal mode"},
+        {"--metrics", "7078", "expected HOST:PORT"},
+        {"--metrics", ":7078", "expected HOST:PORT"},
+        {"--metrics", "tcp:localhost:7078", "expected HOST:PORT"},
+        {"--log-level", "loud", "debug, info, warning or error"},
+        {"--log-format", "xml", "text or json"},
+        {"--slow-request", "100", "with its unit"},
         {"--backend", "gpu", "auto, cuda or cpu"},
         {"--listen", "/tmp/s", "--listen: '/tmp/s' is no address"},
         {"--workers", NULL, "--workers needs a value"},
@@ -116,6 +134,7 @@ TEST_SUITE(config)
     tcase_add_test(tests, bad_addresses_are_refused);
     tcase_add_test(tests, the_default_address_is_per_user);
     tcase_add_test(tests, flags_set_every_setting);
+    tcase_add_test(tests, flags_set_what_is_observed);
     tcase_add_test(tests, flags_override_variables);
     tcase_add_test(tests, bad_flags_are_named);
 }

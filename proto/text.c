@@ -1,4 +1,4 @@
-#include "store/text.h"
+#include "proto/text.h"
 
 bool ad_text_starts_with(ad_text text, ad_text prefix)
 {
