@@ -13,6 +13,12 @@ static inline json_object *ad_json_get(const json_object *map, const char *key)
     return json_object_object_get(map, key);
 }
 
+/* 0 if there is no such key, or no map. */
+static inline int64_t ad_json_count(const json_object *map, const char *key)
+{
+    return json_object_get_int64(ad_json_get(map, key));
+}
+
 json_object *ad_json_number(double value);
 json_object *ad_json_shape(const arrayd_array *array);
 

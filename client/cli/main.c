@@ -66,6 +66,8 @@ static const command commands[] = {
     {"ls", "[/PREFIX]", "List the shared arrays.", ad_run_ls, NULL},
     {"rm", "/NAME...", "Remove arrays.", ad_run_rm, ad_print_rm_options},
     {"ops", "", "List the daemon's operations.", ad_run_ops, NULL},
+    {"ping", "[OPTION]...", "Check the daemon's health.", ad_run_ping, ad_print_ping_help},
+    {"top", "[OPTION]...", "Show clients, memory and rates, live.", ad_run_top, ad_print_top_help},
     {"token", "USER", "Make a token, and its entry for arrayd --tokens.", ad_run_token,
      ad_print_token_help},
     {"bench", "[WORKLOAD]", "Test the daemon under load.", ad_run_bench, ad_print_bench_help},
@@ -102,7 +104,7 @@ static _Noreturn void refuse_command(const char *name)
                    ad_guess_hint(&guess, "see 'arrayctl --help'").text);
 }
 
-/* put, get and ops are both a command and an operation. */
+/* put, get, ops and ping are both a command and an operation. */
 static void look_up(const char *name, const command **found, const ad_op_spec **op)
 {
     *op = ad_op_find(name, strlen(name));

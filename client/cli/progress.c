@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define ERASE_LINE "\r\033[K"
@@ -14,13 +13,6 @@
 enum { BAR_WIDTH = 20, DEFAULT_COLUMNS = 80 };
 
 static bool drawn;
-
-int64_t ad_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * AD_NS_PER_SECOND + now.tv_nsec;
-}
 
 /* 0 where nothing may be drawn. */
 static int terminal_columns(void)

@@ -3,11 +3,6 @@
 
 #include "proto/base.h"
 
-enum { AD_NS_PER_SECOND = 1000 * 1000 * 1000 };
-
-/* Nanoseconds on the monotonic clock. */
-int64_t ad_now(void);
-
 /* A bar that is `fraction` full, and then the text. */
 void ad_progress_draw(double fraction, const char *format, ...) AD_PRINTF(2, 3);
 void ad_progress_clear(void);

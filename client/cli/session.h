@@ -29,6 +29,10 @@ void ad_disconnect(void);
 /* One more connection, which the caller closes. */
 arrayd_client *ad_connect(void);
 
+/* The two ends of that, for a caller who connects in between and expects a refusal. */
+arrayd_client *ad_new_client(void);
+void ad_check_connection(const arrayd_client *client, arrayd_status status);
+
 /* `code` is what --json reports, such as "io". */
 _Noreturn void ad_die(int exit_status, const char *code, const char *format, ...) AD_PRINTF(3, 4);
 

@@ -4,6 +4,7 @@
 #include "cli/session.h"
 #include "cli/text.h"
 #include "npy/npy.h"
+#include "proto/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@ enum {
     SLOTS = 4,
     RING_SIZE = SLOTS * SLOT_SIZE,
     SHARED_FROM = 4 * RING_SIZE, /* below this, setting up the slots costs more than it saves */
-    REDRAW_NS = AD_NS_PER_SECOND / 10,
+    REDRAW_NS = AD_SECOND_NS / 10,
 };
 
 typedef struct {
@@ -28,14 +29,14 @@ typedef struct {
 
 static meter start_meter(const char *verb)
 {
-    int64_t now = ad_now();
+    int64_t now = ad_now_ns();
     return (meter){verb, now, now + REDRAW_NS};
 }
 
 static bool report_progress(void *context, int64_t done, int64_t total)
 {
     meter *bar = context;
-    int64_t now = ad_now();
+    int64_t now = ad_now_ns();
     if (now - bar->drawn >= REDRAW_NS) {
         bar->drawn = now;
         ad_progress_draw((double)done / (double)total, "%s %s of %s, %.2f GB/s", bar->verb,

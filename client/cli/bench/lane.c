@@ -1,14 +1,14 @@
 #include "cli/bench/lane.h"
 
-#include "cli/progress.h"
 #include "cli/session.h"
+#include "proto/clock.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { TIMEOUT_CHECK_NS = AD_NS_PER_SECOND / 20, NS_PER_MS = 1000 * 1000 };
+enum { TIMEOUT_CHECK_NS = AD_SECOND_NS / 20, NS_PER_MS = 1000 * 1000 };
 
 atomic_bool ad_interrupted;
 static int alarm_bell = -1; /* readable from then on, which wakes every thread */
@@ -17,8 +17,8 @@ static int alarm_bell = -1; /* readable from then on, which wakes every thread *
 static void note_interrupt(int signal_number)
 {
     static _Atomic int64_t first;
-    int64_t now = ad_now(), unset = 0;
-    if (!atomic_compare_exchange_strong(&first, &unset, now) && now - first > AD_NS_PER_SECOND / 2)
+    int64_t now = ad_now_ns(), unset = 0;
+    if (!atomic_compare_exchange_strong(&first, &unset, now) && now - first > AD_SECOND_NS / 2)
         _exit(128 + signal_number);
     ad_interrupted = true;
     eventfd_write(alarm_bell, 1);
@@ -101,7 +101,7 @@ static bool take_replies(ad_pump *pump, ad_lane *lane,
             break_lane(pump, lane, status, arrayd_error(lane->client));
             return true;
         }
-        lane->heard = ad_now();
+        lane->heard = ad_now_ns();
         ad_flight flight = land(pump, lane, reply);
         if (status != ARRAYD_OK) {
             ad_tally_fail(pump->tally, status, 1, arrayd_error(lane->client));
@@ -147,7 +147,7 @@ static void poll_lanes(ad_pump *pump, int64_t nanoseconds)
     }
     pump->watched[pump->lane_count] = (struct pollfd){.fd = alarm_bell, .events = POLLIN};
     /* Arming a timer can take microseconds, so a wait that needs none has none. */
-    struct timespec limit = {nanoseconds / AD_NS_PER_SECOND, nanoseconds % AD_NS_PER_SECOND};
+    struct timespec limit = {nanoseconds / AD_SECOND_NS, nanoseconds % AD_SECOND_NS};
     if (ppoll(pump->watched, pump->lane_count + 1, nanoseconds > AD_NEVER / 2 ? NULL : &limit,
               NULL) <= 0)
         return;
@@ -174,7 +174,7 @@ void ad_pump_turn(ad_pump *pump, int64_t deadline)
     }
     if (serve_lanes(pump))
         return;
-    int64_t start = ad_now(), now = start, end = deadline;
+    int64_t start = ad_now_ns(), now = start, end = deadline;
     if (ad_cli.timeout_ms > 0)
         end = ad_min(end, start + TIMEOUT_CHECK_NS);
     do {
@@ -183,7 +183,7 @@ void ad_pump_turn(ad_pump *pump, int64_t deadline)
         poll_lanes(pump, spins ? 0 : ad_max(ad_min(end, deadline - pump->spin_ns) - now, 0));
         if (serve_lanes(pump))
             break;
-        now = ad_now();
+        now = ad_now_ns();
     } while (now < end && !ad_interrupted);
     if (ad_cli.timeout_ms > 0)
         time_out_lanes(pump, now);
@@ -191,7 +191,7 @@ void ad_pump_turn(ad_pump *pump, int64_t deadline)
 
 void ad_pump_abandon(ad_pump *pump)
 {
-    int64_t now = ad_now();
+    int64_t now = ad_now_ns();
     for (int i = 0; i < pump->lane_count; i++) {
         ad_lane *lane = pump->lanes[i];
         lane->broken |= lane->in_flight > 0;

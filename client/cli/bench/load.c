@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/text.h"
+#include "proto/clock.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -11,7 +12,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { REDRAW_NS = AD_NS_PER_SECOND / 5, BACKLOG_SAMPLES = 1000 };
+enum { REDRAW_NS = AD_SECOND_NS / 5, BACKLOG_SAMPLES = 1000 };
 
 /* The warm-up, or the measurement. */
 typedef struct {
@@ -44,8 +45,7 @@ typedef struct {
 
 static int64_t due_time(const phase *shared, int64_t number)
 {
-    return shared->start +
-           (int64_t)((double)number * AD_NS_PER_SECOND / (double)shared->config->rate);
+    return shared->start + (int64_t)((double)number * AD_SECOND_NS / (double)shared->config->rate);
 }
 
 static void verify_reply(void *step, const arrayd_value *reply, ad_tally *tally)
@@ -62,7 +62,7 @@ static void transfer(driver *self, ad_lane *lane, ad_step *step, int64_t due)
         lane->broken = status >= ARRAYD_DISCONNECTED;
         return;
     }
-    ad_latencies_add(&self->tally.latency, ad_now() - due, 1);
+    ad_latencies_add(&self->tally.latency, ad_now_ns() - due, 1);
     self->tally.unfinished += status != ARRAYD_OK;
     if (status != ARRAYD_OK)
         return;
@@ -103,8 +103,7 @@ static int64_t send_due(driver *self, sender *from, int64_t now)
 static void count_backlog(driver *self, const sender *from)
 {
     const phase *shared = self->shared;
-    double seconds =
-        (double)(ad_min(self->finished, shared->stop) - shared->start) / AD_NS_PER_SECOND;
+    double seconds = (double)(ad_min(self->finished, shared->stop) - shared->start) / AD_SECOND_NS;
     int64_t fell_due = (int64_t)(seconds * (double)shared->config->rate);
     if (shared->count > 0)
         fell_due = ad_min(fell_due, shared->count);
@@ -124,7 +123,7 @@ static void *drive(void *argument)
     pthread_barrier_wait(&self->shared->ready);
     pthread_barrier_wait(&self->shared->go);
     while (!ad_interrupted) {
-        int64_t now = ad_now(), wake = AD_NEVER;
+        int64_t now = ad_now_ns(), wake = AD_NEVER;
         for (int i = 0; i < self->pump.lane_count && now < self->shared->stop; i++)
             wake = ad_min(wake, send_due(self, &self->senders[i], now));
         if (wake == AD_NEVER && self->pump.in_flight == 0)
@@ -133,7 +132,7 @@ static void *drive(void *argument)
         atomic_store_explicit(&self->shown_done, self->tally.answered, memory_order_relaxed);
         atomic_store_explicit(&self->shown_failed, self->tally.failed, memory_order_relaxed);
     }
-    self->finished = ad_now();
+    self->finished = ad_now_ns();
     ad_pump_abandon(&self->pump);
     for (int i = 0; i < self->pump.lane_count; i++)
         count_backlog(self, &self->senders[i]);
@@ -172,12 +171,12 @@ static void draw_progress(const phase *shared, driver *drivers)
         done += drivers[i].shown_done;
         failed += drivers[i].shown_failed;
     }
-    double elapsed = (double)(ad_now() - shared->start);
+    double elapsed = (double)(ad_now_ns() - shared->start);
     ad_progress_draw(shared->count > 0 ? (double)(done + failed) / (double)shared->count
                                        : elapsed / (double)shared->duration_ns,
                      "%s: %s requests, %s a second, %s errors", shared->name,
                      ad_count_text((double)done).text,
-                     ad_count_text((double)done / elapsed * AD_NS_PER_SECOND).text,
+                     ad_count_text((double)done / elapsed * AD_SECOND_NS).text,
                      ad_count_text((double)failed).text);
 }
 
@@ -185,8 +184,8 @@ static bool join_soon(pthread_t thread)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + REDRAW_NS) / AD_NS_PER_SECOND;
-    until.tv_nsec = (until.tv_nsec + REDRAW_NS) % AD_NS_PER_SECOND;
+    until.tv_sec += (until.tv_nsec + REDRAW_NS) / AD_SECOND_NS;
+    until.tv_nsec = (until.tv_nsec + REDRAW_NS) % AD_SECOND_NS;
     return pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT;
 }
 
@@ -200,7 +199,7 @@ static double run_phase(phase *shared, ad_tally *tally)
     for (int i = 0; i < threads; i++)
         start_driver(&drivers[i], shared, i);
     pthread_barrier_wait(&shared->ready);
-    shared->start = ad_now();
+    shared->start = ad_now_ns();
     shared->stop = shared->count > 0 ? AD_NEVER : shared->start + shared->duration_ns;
     pthread_barrier_wait(&shared->go);
 
@@ -221,7 +220,7 @@ static double run_phase(phase *shared, ad_tally *tally)
     pthread_barrier_destroy(&shared->ready);
     pthread_barrier_destroy(&shared->go);
     free(drivers);
-    return (double)(finished - shared->start) / AD_NS_PER_SECOND;
+    return (double)(finished - shared->start) / AD_SECOND_NS;
 }
 
 /* A warm-up's speed does not count, but its errors and wrong answers do. */

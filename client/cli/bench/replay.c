@@ -4,12 +4,13 @@
 #include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/text.h"
+#include "proto/clock.h"
 #include "proto/frame.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { REDRAW_NS = AD_NS_PER_SECOND / 5, LONGEST_REGION_REQUEST = 128 };
+enum { REDRAW_NS = AD_SECOND_NS / 5, LONGEST_REGION_REQUEST = 128 };
 
 typedef struct region {
     struct region *next;
@@ -53,7 +54,7 @@ static void draw_progress(replay *self, int64_t now)
 /* Takes replies until `due` has come and `*in_flight` is at most `most`. */
 static void wait_until(replay *self, int64_t due, const int *in_flight, int most)
 {
-    for (int64_t now = ad_now(); !ad_interrupted; now = ad_now()) {
+    for (int64_t now = ad_now_ns(); !ad_interrupted; now = ad_now_ns()) {
         draw_progress(self, now);
         if (now >= due && *in_flight <= most)
             return;
@@ -183,7 +184,7 @@ static bool play_region_request(replay *self, player *one, ProtobufCBinaryData r
     if (ad_interrupted || !(size > 0 ? attach(one, size) : detach(one, number)))
         return false;
     self->run->tally.answered++;
-    ad_latencies_add(&self->run->tally.latency, ad_now() - due, 1);
+    ad_latencies_add(&self->run->tally.latency, ad_now_ns() - due, 1);
     return true;
 }
 
@@ -204,7 +205,7 @@ static void play(replay *self, Ad__WorkloadRecord *record, int64_t due)
     place = place >= 0 ? place : add_player(self, record->connection);
     player *one = (player *)self->pump.lanes[place];
     wait_until(self, due, &self->pump.in_flight, self->run->pipeline - 1);
-    due = self->config->speed > 0 ? due : ad_now();
+    due = self->config->speed > 0 ? due : ad_now_ns();
     if (ad_interrupted || one->lane.broken ||
         play_region_request(self, one, record->request, due) || ad_interrupted) {
         self->run->tally.unfinished += one->lane.broken;
@@ -231,13 +232,13 @@ void ad_run_replay(ad_run *run, const ad_bench_config *config)
     /* The daemon may have been idle for long before the first request. */
     Ad__WorkloadRecord *record = ad_recording_next(&self.recording);
     double first = record ? (double)record->time_ns : 0;
-    self.start = self.drawn = ad_now();
+    self.start = self.drawn = ad_now_ns();
     for (; record; record = ad_interrupted ? NULL : ad_recording_next(&self.recording)) {
         double delay = config->speed > 0 ? ((double)record->time_ns - first) / config->speed : 0;
         play(&self, record, self.start + (int64_t)(delay < 0 ? 0 : delay < 1e18 ? delay : 1e18));
     }
     wait_until(&self, 0, &self.pump.in_flight, 0);
-    run->seconds = (double)(ad_now() - self.start) / AD_NS_PER_SECOND;
+    run->seconds = (double)(ad_now_ns() - self.start) / AD_SECOND_NS;
 
     ad_pump_abandon(&self.pump);
     ad_progress_clear();

@@ -4,6 +4,7 @@
 #include "cli/results.h"
 #include "cli/session.h"
 #include "cli/text.h"
+#include "proto/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static bool stop_if_interrupted(void *context, int64_t done, int64_t total)
 static void share_input(const ad_scenario *scenario, const char *name)
 {
     arrayd_client *first = scenario->actors[0].lane.client;
-    char *shared = ad_format("/arrayctl-bench/%d.%" PRId64, getpid(), ad_now());
+    char *shared = ad_format("/arrayctl-bench/%d.%" PRId64, getpid(), ad_now_ns());
     ad_check(first, arrayd_call(first, NULL, "put x=%s out=%s", name, shared));
     arrayd_client *other = first;
     arrayd_status status = ARRAYD_OK;
