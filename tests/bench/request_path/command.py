@@ -3,12 +3,12 @@
 import argparse
 import re
 import resource
-import socket
 import time
 from pathlib import Path
 
 from harness import daemon as daemons
 from harness.record import Json, Record, describe_error
+from request_path.ports import free_port
 from request_path.rows import Outcome, Rows
 
 VERDICTS = {True: "met", False: "missed", None: "open"}
@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> int:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     record = Record(options.json, "requests", options.backend)
-    tcp_address = free_tcp_address()
+    tcp_address = f"tcp:127.0.0.1:{free_port()}"
     with daemons.Daemon(options, "--listen", tcp_address) as daemon:
         record.describe(daemon.hello)
         record.facts["daemon_flags"] = options.daemon_flags
@@ -48,11 +48,6 @@ def run(options: argparse.Namespace) -> int:
                 daemon.start()
     print(f"took {time.monotonic() - start:.0f} s")
     return record.exit_status()
-
-
-def free_tcp_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"tcp:127.0.0.1:{listener.getsockname()[1]}"
 
 
 def describe(outcome: Outcome) -> Json:

@@ -36,18 +36,24 @@ def compiling(connection: Connection) -> Callable[[], object]:
 
 
 @contextlib.contextmanager
-def neighbour(daemon: Daemon, chore: Chore) -> Iterator[None]:
-    """Repeats the chore until the block ends, and raises its failure if it had one."""
+def repeating(work: Callable[[], object], pause: float = 0) -> Iterator[None]:
+    """Repeats the work until the block ends, and raises its failure if it had one."""
     stop = threading.Event()
 
-    def repeat(work: Callable[[], object]) -> None:
-        while not stop.is_set():
+    def repeat() -> None:
+        while not stop.wait(pause):
             work()
 
-    with contextlib.closing(daemon.connect()) as connection, ThreadPoolExecutor(1) as pool:
-        rounds = pool.submit(repeat, chore(connection))
+    with ThreadPoolExecutor(1) as pool:
+        rounds = pool.submit(repeat)
         try:
             yield
         finally:
             stop.set()
         rounds.result()
+
+
+@contextlib.contextmanager
+def neighbour(daemon: Daemon, chore: Chore) -> Iterator[None]:
+    with contextlib.closing(daemon.connect()) as connection, repeating(chore(connection)):
+        yield

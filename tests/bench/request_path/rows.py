@@ -12,6 +12,7 @@ from harness.record import Json, Record, describe_error
 from request_path import limits, neighbours
 from request_path.arrayctl import Arrayctl
 from request_path.idle import idle_cost
+from request_path.observed import compare_daemons
 
 SMALL_ITEMS = 1024
 SMALL_ARGMIN = f"reduce --op argmin --size {SMALL_ITEMS}"
@@ -48,9 +49,9 @@ class Rows:
         self._daemon = daemon
         self._on_gpu = options.backend == "cuda"
         self._size = options.mebibytes << 20
-        program = options.arrayctl or options.daemon.with_name("arrayctl")
-        self._unix = Arrayctl(program, daemon.address)
-        self._tcp = Arrayctl(program, tcp_address)
+        self._program = options.arrayctl or options.daemon.with_name("arrayctl")
+        self._unix = Arrayctl(self._program, daemon.address)
+        self._tcp = Arrayctl(self._program, tcp_address)
         self._bare_rates: dict[str, float] = {}
 
     def all(self) -> dict[str, Callable[[], Outcome]]:
@@ -61,6 +62,7 @@ class Rows:
             "argmin, one at a time": self._round_trip,
             "argmin, pipelined": partial(self._rate, 1, "--pipeline 16,256", 200_000),
             "argmin, 16 connections": partial(self._rate, 4, "-c 16 --pipeline 1,64", 400_000),
+            "argmin, with metrics and logs": self._observed,
             "new process to first answer": self._new_process,
         }
         for transport in ("shm", "unix", "tcp"):
@@ -124,6 +126,24 @@ class Rows:
         if threads == 1:
             outcome.compare("PyTorch", "/s", lambda: self._torch.per_second())
         return outcome
+
+    def _observed(self) -> Outcome:
+        medians = compare_daemons(self._options, self._program, SMALL_ARGMIN)
+        plain, observed = medians["plain"], medians["observed"]
+
+        def describe(median: dict[str, float]) -> str:
+            return (
+                f"p50 {median['p50_us']:.1f} µs, {median['requests_per_second']:,.0f}/s pipelined"
+            )
+
+        return Outcome(
+            describe(observed),
+            "within 3% of a plain daemon",
+            observed["p50_us"] <= 1.03 * plain["p50_us"]
+            and observed["requests_per_second"] >= 0.97 * plain["requests_per_second"],
+            [f"without them {describe(plain)}"],
+            dict(medians),
+        )
 
     def _new_process(self) -> Outcome:
         with contextlib.closing(self._daemon.connect()) as connection:
