@@ -186,9 +186,9 @@ def test_a_lost_daemon():
 
 
 def test_a_refused_connection_says_why():
-    with Daemon("--max-connections", "1") as daemon, daemon.connect():
-        with pytest.raises(arrayd.LimitError, match="connections"):
-            daemon.connect()
+    refusal = pytest.raises(arrayd.LimitError, match="connections")
+    with Daemon("--max-connections", "1") as daemon, daemon.connect(), refusal:
+        daemon.connect()
     with pytest.raises(arrayd.InvalidError, match="expected unix:PATH"):
         arrayd.connect("localhost")
 

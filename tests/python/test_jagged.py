@@ -84,38 +84,45 @@ def test_values_broadcast_into_lists(gpu, data, array):
     assert_same_lists(zipped, ak.zip({"x": array, "each": each, "one": 1}))
 
 
+def positions(size):
+    return st.lists(st.integers(-size, size - 1), max_size=4) if size else st.just([])
+
+
+@st.composite
+def keys(draw, array):
+    """An index of any kind, and the same as Awkward takes it."""
+    size, kind = len(array), draw(st.sampled_from(["mask", "rows", "cut", "pick", "slice", "trim"]))
+    if kind == "slice":  # Awkward fails on some empty ones that run backwards
+        part = draw(slices)
+        return part, np.arange(size)[part]
+    if kind == "pick":
+        picks = [draw(positions(n)) for n in ak.num(array)]
+        items = np.array([n for some in picks for n in some], int)
+        key = ak.unflatten(items, np.array([len(some) for some in picks], int))
+    else:
+        others = {
+            "mask": arrays(size, bools),
+            "rows": positions(size).map(lambda rows: np.array(rows, int)),
+            "cut": lists(like(array), bools),
+            "trim": st.tuples(st.just(slice(None)), slices),
+        }
+        key = draw(others[kind])
+    return key, key
+
+
 @given(data=st.data(), array=lists(dtype=numeric))
 def test_chains_of_selections(gpu, data, array):
     expected = ak.zip({"a": array, "b": ak.local_index(array)})
     x = gpu.asarray(expected)
-    for kind in data.draw(st.lists(st.sampled_from("irmslpc"), min_size=1, max_size=4)):
-        size = len(expected)
-        if kind == "c":
-            x, expected = (
-                x[x.a >= 0][x.counts != 1],
-                expected[expected.a >= 0][ak.num(expected) != 1],
-            )
-            continue
-        if kind == "i":
-            key = data.draw(lists(like(expected), bools))
-        elif kind == "m":
-            key = data.draw(arrays(size, bools))
-        elif kind == "r":
-            key = np.array(
-                data.draw(st.lists(st.integers(-size, size - 1), max_size=6)) if size else [], int
-            )
-        elif kind == "p":
-            picks = [
-                data.draw(st.lists(st.integers(-n, n - 1), max_size=3)) if n else []
-                for n in ak.num(expected)
-            ]
-            key = ak.unflatten(
-                np.array([n for p in picks for n in p], int), np.array([len(p) for p in picks], int)
-            )
-        else:
-            key = data.draw(slices) if kind == "s" else (slice(None), data.draw(slices))
-        resident = isinstance(key, ak.Array) or (kind in "mr" and data.draw(st.booleans()))
-        x, expected = x[gpu.asarray(key) if resident else key], expected[key]
+    for _ in range(data.draw(st.integers(1, 4))):
+        if data.draw(st.booleans()):  # the lengths are then unknown to the client
+            x = x[x.a >= -1][x.counts != 1]
+            expected = expected[expected.a >= -1][ak.num(expected) != 1]
+        key, same_key = data.draw(keys(expected))
+        resident = isinstance(key, ak.Array) or (
+            isinstance(key, np.ndarray) and data.draw(st.booleans())
+        )
+        x, expected = x[gpu.asarray(key) if resident else key], expected[same_key]
     assert_same_lists(x, expected)
     assert_same(x.a.sum(), ak.sum(expected.a, axis=1))
 

@@ -3,8 +3,8 @@
 import contextlib
 import operator
 import os
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,11 +14,12 @@ from ._array import Array
 from ._channel import Channel
 from ._column import Column
 from ._dial import FilePath, TlsFiles
-from ._dtypes import NAMES
+from ._dtypes import NAMES, Host
 from ._errors import Error, InvalidError
 from ._extras import need
 from ._jagged import Jagged
 from ._node import Session
+from ._record import Record
 from ._requests import run, send
 
 
@@ -92,6 +93,13 @@ class Connection:
             session.channel.close()
             session.transfers.close()
 
+    @overload
+    def asarray(self, data: Host | Array, dtype: DTypeLike | None = None) -> Array: ...
+    @overload
+    def asarray(self, data: Mapping[str, Any], dtype: DTypeLike | None = None) -> Record: ...
+    @overload
+    def asarray(self, data: Any, dtype: DTypeLike | None = None) -> Any: ...
+
     def asarray(self, data: Any, dtype: DTypeLike | None = None) -> Any:
         """Uploads NumPy, Awkward or PyArrow data, a dict of those, or Python lists.
 
@@ -133,7 +141,7 @@ class Connection:
         """Gives `data` a shared name, such as "/events", which outlives this connection.
 
         All its parts change at one instant. If the name has parts that `data` lacks, such as other
-        fields, they are freed under `replace`, and are otherwise an error.
+        fields, that is an error; under `replace` they are freed just afterwards.
         """
         _names.publish(self._session, name, self.asarray(data), replace)
 

@@ -29,7 +29,7 @@ class _Field:
             self.get()
 
     def get(self) -> Column:
-        value, change = self._value, self._change
+        change, value = self._change, self._value  # in this order, for other threads' sake
         if isinstance(value, _Field):
             assert change
             value = self._value = change(value.get())

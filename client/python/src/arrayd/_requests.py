@@ -145,8 +145,9 @@ def store(nodes: Iterable[Node]) -> None:
     """Has the daemon compute those that are still recipes, with one `eval` for each shape."""
     groups: dict[Shape, dict[Node, None]] = {}
     for node in nodes:
-        if node.make:
-            node.bind(stored(node.make()))
+        if make := node.make:
+            with node.session.channel:
+                node.bind(node.binding or stored(make()))
         elif not node.binding:
             groups.setdefault(node.shape, {})[node] = None
     for group in groups.values():
@@ -159,8 +160,7 @@ def store(nodes: Iterable[Node]) -> None:
 
 def stored(node: Node) -> Binding:
     if not node.binding:
-        with node.session.channel:
-            store([node])
+        store([node])
     assert node.binding
     return node.binding
 

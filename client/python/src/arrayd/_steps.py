@@ -143,13 +143,14 @@ def typed(session: Session, operand: Operand, dtype: DType) -> Node:
 def gather(source: Node, index: Node, suspect: Site | None = None) -> Node:
     """`source[index]` of a 1-D source. Give `suspect` unless the index is known to fit."""
     check_session(source.session, index)
-    if source.operands and not source.suspect:
+    # Read once, and in this order, since another thread may be storing the source.
+    doubtful, form, operands = source.suspect, source.form, source.operands
+    if operands and not doubtful:
         # These cost no more for each item picked than a stored copy would.
-        if source.form is GATHER:
-            inner_source, inner_index = source.operands
-            return gather(inner_source, gather(inner_index, index, suspect))
-        if source.form is _CASTS[source.dtype] and source.operands[0].binding:
-            return cast(gather(source.operands[0], index, suspect), source.dtype)
+        if form is GATHER:
+            return gather(operands[0], gather(operands[1], index, suspect))
+        if form is _CASTS[source.dtype] and operands[0].binding:
+            return cast(gather(operands[0], index, suspect), source.dtype)
     if source.depth >= _MAX_DEPTH:
         store([source])
     node = step(GATHER, source.dtype, index, weight=2 * _STEP_WEIGHT + LEAF_WEIGHT, suspect=suspect)

@@ -67,6 +67,4 @@ def _read(data: Any, path: str) -> Tree:
         return _awkward.to_tree(data, path)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
-    if "pandas" in libraries and hasattr(data, "columns"):
-        return {name: _host.numbers(x, _host.inside(path, name)) for name, x in data.items()}
     return _host.from_python(data, path)
