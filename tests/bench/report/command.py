@@ -1,4 +1,4 @@
-"""Write the tables of a Markdown page, and a chart, from the benchmarks' JSON files."""
+"""Write the tables of a Markdown page, and charts, from the benchmarks' JSON files."""
 
 import argparse
 import os
@@ -20,7 +20,8 @@ def run(options: argparse.Namespace) -> int:
     for name, result in sections.items():
         text = tables.section(result)
         if name == charted:
-            chart.draw(result, options.chart)
+            chart.draw_all(result, options.chart)
+            chart.draw_lists(result, options.chart.with_stem("lists"))
             link = os.path.relpath(options.chart, options.page.parent)
             text = f"![Each operation's share of the copy rate]({link})\n\n{text}"
         page = replace_section(page, name, text)
