@@ -71,3 +71,10 @@ if(TARGET deps::nvtx)
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   add_dependencies(e2e_tests test_profiler)
 endif()
+
+# A library that makes a real GPU's context fail.
+add_library(gpu_trap MODULE faulty/gpu_trap.c)
+target_link_libraries(gpu_trap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(gpu_trap PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(e2e_tests gpu_trap)
