@@ -1,5 +1,6 @@
 /* A real GPU's failure, which the other suites only imitate. */
 #include "e2e/monitored.h"
+#include "support/wire.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
