@@ -96,16 +96,6 @@ START_TEST(the_queue_holds_what_is_not_answered_until_its_client_is_gone)
 }
 END_TEST
 
-START_TEST(a_reply_that_is_taken_back_counts_as_an_error)
-{
-    state_start_faulty(FLAGS(METRICS_FLAGS));
-    faults_arm(FAULT_WAIT, FAIL_ONWARD, 1);
-    assert_call("unavailable", "full", "{'shape': [1], 'dtype': 'int8', 'out': 'x'}");
-    assert_metric(DAEMON, "arrayd_request_errors_total{op='full',code='unavailable'}", 1);
-    ck_assert_int_eq(state_await_exit(), 1);
-}
-END_TEST
-
 START_TEST(memory_is_shown_by_user)
 {
     start_with_users();
@@ -195,7 +185,6 @@ TEST_SUITE(metrics)
     tcase_add_test(tests, requests_errors_and_latencies_are_counted_by_operation);
     tcase_add_test(tests, bytes_are_counted_by_their_way);
     tcase_add_test(tests, the_queue_holds_what_is_not_answered_until_its_client_is_gone);
-    tcase_add_test(tests, a_reply_that_is_taken_back_counts_as_an_error);
     tcase_add_test(tests, memory_is_shown_by_user);
     tcase_add_test(tests, saves_are_counted);
     tcase_add_test(tests, a_port_that_is_taken_stops_the_start);

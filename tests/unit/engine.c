@@ -1,15 +1,17 @@
 /* Batches, turns and workers, with no listener, on a back end whose work is done late. */
+#include "execution/readings.h"
 #include "unit/rig.h"
 
 #include <stdio.h>
 
 enum { CLIENTS = 3, MEMORY_LIMIT = 1 << 20 };
 
+static ad_engine *engine;
 static wire *clients[CLIENTS], *a, *b, *c;
 
 static void start_engine(void)
 {
-    rig_start(
+    engine = rig_start(
         (ad_engine_options){MEMORY_LIMIT, .max_descriptors = 1, .workers = 1, .poll_ns = 1000});
     a = clients[0] = rig_connect();
     b = clients[1] = rig_connect();
@@ -159,6 +161,9 @@ START_TEST(a_late_failure_fails_the_requests_not_yet_confirmed)
         ck_assert_uint_eq(a->reply_id, id);
     }
     assert_has(wire_next(a), "unavailable: ");
+    ad_readings now;
+    ad_engine_read(engine, &now);
+    ck_assert_uint_eq(now.flows.of[AD_FAILED], 3);
     assert_has(wire_call(b, "describe", "{'x': '/published'}"), "unavailable: ");
 }
 END_TEST
