@@ -1,7 +1,6 @@
 /* The caps on connections and on their buffers, and the clients that stall or die. */
 #include "exposed.h"
 
-#include <linux/filter.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
@@ -211,10 +210,8 @@ END_TEST
 /* As if its cable were pulled: the socket hears nothing more, and so answers nothing. */
 static void go_deaf(const wire *c)
 {
-    struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-    struct sock_fprog program = {1, &drop};
-    ck_assert_int_eq(setsockopt(c->socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program),
-                     0);
+    int least_ttl = 255; /* more than any packet has */
+    ck_assert_int_eq(setsockopt(c->socket, IPPROTO_IP, IP_MINTTL, &least_ttl, sizeof least_ttl), 0);
 }
 
 static wire *fill_the_window(void)
