@@ -27,6 +27,12 @@ static inline int64_t ad_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* For a, b >= 0. INT64_MAX stands for too many to count. */
+static inline int64_t ad_add_counts(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
 /* For a >= 0 and b > 0. */
 static inline int64_t ad_ceil_div(int64_t a, int64_t b)
 {

@@ -34,6 +34,12 @@ void ad_error_set(ad_error *err, ad_status code, const char *format, ...) AD_PRI
 /* Fills `err` and yields `code`. A macro, so that analysers see that the result is a failure. */
 #define ad_fail(err, code, ...) (ad_error_set(err, code, __VA_ARGS__), code)
 
+/* For when malloc fails. */
+static inline ad_status ad_fail_host_memory(ad_error *err, size_t bytes)
+{
+    return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory [needed=%zu available=0]", bytes);
+}
+
 /* Returns early on failure, so use it only while owning nothing. */
 #define AD_TRY(call)                                                                               \
     do {                                                                                           \

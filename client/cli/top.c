@@ -111,7 +111,7 @@ static json_object *make_frame(json_object *hello, const sample *before, const s
 
 static void sleep_until(int64_t moment_ns)
 {
-    struct timespec moment = {moment_ns / AD_SECOND_NS, moment_ns % AD_SECOND_NS};
+    struct timespec moment = ad_timespec(moment_ns);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &moment, NULL) == EINTR)
         continue;
 }

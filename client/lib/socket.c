@@ -3,21 +3,14 @@
  * The socket is a blocking one, so that sleeping for a reply is one system call. Every other call
  * says MSG_DONTWAIT. */
 #include "client.h"
+#include "proto/clock.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_PIECES = 32 };
-
-static int64_t now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
-}
 
 void ad_socket_apply_timeout(const arrayd_client *client)
 {
@@ -135,13 +128,13 @@ static arrayd_status write_what_fits(arrayd_client *client)
 static arrayd_status await(arrayd_client *client, short *events)
 {
     struct pollfd watch = {.fd = client->socket, .events = *events};
-    int64_t deadline = now_us() / 1000 + client->timeout_ms;
+    int64_t deadline = ad_now_ns() / AD_MILLISECOND_NS + client->timeout_ms;
     int left = client->timeout_ms ? client->timeout_ms : -1, ready;
     while ((ready = poll(&watch, 1, left)) < 0) {
         if (errno != EINTR)
             return lose_connection(client, strerror(errno));
         if (left > 0)
-            left = (int)ad_max(deadline - now_us() / 1000, 0);
+            left = (int)ad_max(deadline - ad_now_ns() / AD_MILLISECOND_NS, 0);
     }
     *events = watch.revents;
     return ready == 0 ? time_out(client) : ARRAYD_OK;
@@ -189,10 +182,10 @@ static arrayd_status spin_and_read(arrayd_client *client)
     arrayd_status status = ARRAYD_AGAIN;
     if (client->spin_us <= 0)
         return status;
-    int64_t deadline = now_us() + client->spin_us;
+    int64_t deadline = ad_now_ns() + client->spin_us * INT64_C(1000);
     do
         status = read_once(client, MSG_DONTWAIT);
-    while (status == ARRAYD_AGAIN && now_us() < deadline);
+    while (status == ARRAYD_AGAIN && ad_now_ns() < deadline);
     return status;
 }
 

@@ -35,11 +35,6 @@ ad_status ad_cpu_check_offsets(ad_stream *stream, ad_check_offsets_job *job)
     return AD_OK;
 }
 
-static int64_t saturating_add(int64_t a, int64_t b)
-{
-    return a > INT64_MAX - b ? INT64_MAX : a + b;
-}
-
 typedef struct {
     ad_sizer *sizer;
     const void *context;
@@ -53,7 +48,7 @@ static void sum_sizes(void *context, ad_chunk chunk)
     s->sizer(s->context, chunk.begin, chunk.end, s->ends);
     int64_t total = 0, *ends = s->ends;
     for (int64_t i = chunk.begin; i < chunk.end; i++)
-        ends[i] = total = saturating_add(total, ends[i]);
+        ends[i] = total = ad_add_counts(total, ends[i]);
     s->bases[chunk.number] = total;
 }
 
@@ -76,7 +71,7 @@ ad_status ad_offsets_from_sizes(ad_stream *stream, ad_sizer *sizer, const void *
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
         int64_t size = s.bases[chunk];
         s.bases[chunk] = *total;
-        *total = saturating_add(*total, size);
+        *total = ad_add_counts(*total, size);
     }
     if (chunks > 1 && *total < INT64_MAX)
         ad_cpu_for(stream, count, AD_GRAIN, add_base, &s);

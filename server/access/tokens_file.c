@@ -1,7 +1,5 @@
 #include "access/tokens_file.h"
 
-#include "store/budget.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -8,12 +8,6 @@ static inline ad_shape ad_line(int64_t length)
     return (ad_shape){1, {length}};
 }
 
-/* For a, b >= 0. INT64_MAX stands for too many to count. */
-static inline int64_t ad_add_counts(int64_t a, int64_t b)
-{
-    return a > INT64_MAX - b ? INT64_MAX : a + b;
-}
-
 /* The length of Python's range(start, stop, step), or INT64_MAX. */
 int64_t ad_count_steps(int64_t start, int64_t stop, int64_t step);
 

@@ -1,7 +1,5 @@
 #include "execution/writer.h"
 
-#include "store/budget.h"
-
 #include <stdio.h>
 
 enum { FIRST_CAPACITY = 4096, RESPONSE = 1 };

@@ -1,7 +1,6 @@
 #include "monitor/http_server.h"
 
 #include "proto/clock.h"
-#include "store/budget.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -4,7 +4,6 @@
 #include "net/connection.h"
 #include "phase/phase.h"
 #include "phase/supervisor.h"
-#include "store/budget.h"
 
 #include <errno.h>
 #include <stdlib.h>

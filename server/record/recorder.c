@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "log/log.h"
+#include "proto/clock.h"
 #include "proto/limits.h"
 #include "proto/workload.h"
 
@@ -15,9 +16,9 @@
 #include <unistd.h>
 
 enum {
-    MAX_BACKLOG = 4 * AD_MAX_MESSAGE, /* bytes of memory that wait for the disk */
-    GATHER_NS = 10 * 1000 * 1000,     /* between writes, so that few requests wake the writer */
-    STOP_SECONDS = 5,                 /* the longest that a stalled disk delays the exit */
+    MAX_BACKLOG = 4 * AD_MAX_MESSAGE,   /* bytes of memory that wait for the disk */
+    GATHER_NS = 10 * AD_MILLISECOND_NS, /* between writes, so that few requests wake the writer */
+    STOP_SECONDS = 5,                   /* the longest that a stalled disk delays the exit */
 };
 
 typedef enum { RECORDING, FINISHED, CAPPED, OVERRUN, FAILED } state;
@@ -30,7 +31,7 @@ typedef struct entry {
 
 struct ad_recorder {
     pthread_t writer;
-    uint64_t start_ns;
+    int64_t start_ns;
     atomic_uint_least64_t connections;
 
     pthread_mutex_t lock; /* for what follows; `state` may be read without it */
@@ -46,19 +47,12 @@ struct ad_recorder {
     uint8_t buffer[64 << 10];
 };
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
-
 static Ad__WorkloadRecord new_record(const ad_recorder *self, uint64_t connection,
                                      Ad__WorkloadRecord__EventCase event)
 {
     Ad__WorkloadRecord record;
     ad__workload_record__init(&record);
-    record.time_ns = clock_ns(CLOCK_MONOTONIC) - self->start_ns;
+    record.time_ns = ad_now_ns() - self->start_ns;
     record.connection = connection;
     record.event_case = event;
     return record;
@@ -249,7 +243,7 @@ static size_t write_header(ad_recorder *self)
     ad__workload_header__init(&header);
     header.format = AD_WORKLOAD_FORMAT;
     header.release = AD_VERSION;
-    header.start_unix_ns = clock_ns(CLOCK_REALTIME);
+    header.start_unix_ns = ad_unix_ns();
     write_bytes(self, (const uint8_t *)AD_WORKLOAD_MAGIC, AD_WORKLOAD_MAGIC_SIZE);
     size_t size = self->buffered += ad_workload_pack(&header.base, self->buffer + self->buffered);
     flush_buffer(self);
@@ -262,7 +256,7 @@ ad_status ad_recorder_start(int descriptor, size_t limit, ad_recorder **recorder
     int cause = ENOMEM;
     if (self) {
         *self = (ad_recorder){.descriptor = descriptor,
-                              .start_ns = clock_ns(CLOCK_MONOTONIC),
+                              .start_ns = ad_now_ns(),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .wake = PTHREAD_COND_INITIALIZER,
                               .last = &self->first};

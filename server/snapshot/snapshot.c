@@ -1,16 +1,14 @@
 /* A snapshot's life, and the manifest that it stands on. */
+#include "proto/clock.h"
 #include "snapshot/state.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 ad_status ad_snapshot_switch(ad_snapshot *snapshot, ad_manifest *manifest, ad_error *err)
 {
     static char release[] = AD_VERSION;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     manifest->release = release;
-    manifest->saved_unix_ns = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    manifest->saved_unix_ns = ad_unix_ns();
 
     uint8_t *bytes;
     size_t size;

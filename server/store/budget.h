@@ -29,9 +29,3 @@ static inline size_t ad_budget_available(const ad_budget *budget)
 {
     return ad_budget_room(budget, atomic_load_explicit(&budget->used, memory_order_relaxed));
 }
-
-/* For when malloc fails. */
-static inline ad_status ad_fail_host_memory(ad_error *err, size_t bytes)
-{
-    return ad_fail(err, AD_OUT_OF_MEMORY, "the host has no memory [needed=%zu available=0]", bytes);
-}

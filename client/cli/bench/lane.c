@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { TIMEOUT_CHECK_NS = AD_SECOND_NS / 20, NS_PER_MS = 1000 * 1000 };
+enum { TIMEOUT_CHECK_NS = AD_SECOND_NS / 20 };
 
 atomic_bool ad_interrupted;
 static int alarm_bell = -1; /* readable from then on, which wakes every thread */
@@ -147,7 +147,7 @@ static void poll_lanes(ad_pump *pump, int64_t nanoseconds)
     }
     pump->watched[pump->lane_count] = (struct pollfd){.fd = alarm_bell, .events = POLLIN};
     /* Arming a timer can take microseconds, so a wait that needs none has none. */
-    struct timespec limit = {nanoseconds / AD_SECOND_NS, nanoseconds % AD_SECOND_NS};
+    struct timespec limit = ad_timespec(nanoseconds);
     if (ppoll(pump->watched, pump->lane_count + 1, nanoseconds > AD_NEVER / 2 ? NULL : &limit,
               NULL) <= 0)
         return;
@@ -161,7 +161,7 @@ static void time_out_lanes(ad_pump *pump, int64_t now)
         ad_lane *lane = pump->lanes[i];
         if (lane->heard == 0)
             lane->heard = now;
-        if (lane->in_flight > 0 && now - lane->heard > (int64_t)ad_cli.timeout_ms * NS_PER_MS)
+        if (lane->in_flight > 0 && now - lane->heard > ad_cli.timeout_ms * AD_MILLISECOND_NS)
             break_lane(pump, lane, ARRAYD_TIMEOUT, "timeout: no reply came within --timeout");
     }
 }

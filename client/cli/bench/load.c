@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 
 enum { REDRAW_NS = AD_SECOND_NS / 5, BACKLOG_SAMPLES = 1000 };
 
@@ -182,10 +181,7 @@ static void draw_progress(const phase *shared, driver *drivers)
 
 static bool join_soon(pthread_t thread)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + REDRAW_NS) / AD_SECOND_NS;
-    until.tv_nsec = (until.tv_nsec + REDRAW_NS) % AD_SECOND_NS;
+    struct timespec until = ad_timespec(ad_unix_ns() + REDRAW_NS);
     return pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT;
 }
 
