@@ -5,10 +5,10 @@
 #include "monitor/monitor.h"
 #include "net/server.h"
 #include "phase/supervisor.h"
+#include "proto/system.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 enum { EXIT_USAGE = 2, PROBE_MS = 1000 };
@@ -26,11 +26,7 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file that is too large is then a failed write */
     ad_supervisor_connect();
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    ad_raise_file_limit();
 }
 
 static ad_status open_backend(const ad_config *config, ad_backend **backend, ad_error *err)

@@ -1,7 +1,8 @@
 /* A client's life, its settings and its latest error. */
 #include "client.h"
 
-#include <sched.h>
+#include "proto/system.h"
+
 #include <stdlib.h>
 
 enum { DEFAULT_SPIN_US = 200, FEWEST_CORES_TO_SPIN = 4 };
@@ -14,9 +15,7 @@ const char *arrayd_version(void)
 /* With few cores, a client that polls takes the one that the daemon needs to answer it. */
 static bool has_cores_to_spare(void)
 {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) != 0 ||
-           CPU_COUNT(&cores) >= FEWEST_CORES_TO_SPIN;
+    return ad_allowed_cores() >= FEWEST_CORES_TO_SPIN;
 }
 
 arrayd_client *arrayd_new(void)

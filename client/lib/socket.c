@@ -4,6 +4,7 @@
  * says MSG_DONTWAIT. */
 #include "client.h"
 #include "proto/clock.h"
+#include "proto/system.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -71,7 +72,7 @@ static arrayd_status read_once(arrayd_client *client, int flags)
         ad_inbox_filled(&client->inbox, size);
         return ARRAYD_OK;
     }
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    if (size < 0 && ad_would_block())
         return ARRAYD_AGAIN;
     return lose_connection(client, size == 0 ? "the daemon closed it" : why_failed(client));
 }
@@ -117,7 +118,7 @@ static arrayd_status write_what_fits(arrayd_client *client)
         int count = ad_outbox_gather(&client->outbox, pieces, MOST_PIECES);
         ssize_t size = send_pieces(client, pieces, count);
         if (size < 0)
-            return errno == EAGAIN || errno == EINTR ? ARRAYD_AGAIN : fail_write(client);
+            return ad_would_block() ? ARRAYD_AGAIN : fail_write(client);
         client->descriptor_to_pass = -1;
         ad_outbox_written(&client->outbox, size);
     }

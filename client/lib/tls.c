@@ -1,6 +1,7 @@
 #include "tls.h"
 
 #include "proto/openssl.h"
+#include "proto/system.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,7 +29,7 @@ struct ad_tls {
 static int note_outcome(BIO *carrier, ssize_t size, int direction)
 {
     ad_tls *tls = ad_openssl.BIO_get_data(carrier);
-    if (size < 0 && errno != EAGAIN && errno != EINTR)
+    if (size < 0 && !ad_would_block())
         tls->lost = errno;
     ad_openssl.BIO_clear_flags(carrier, BIO_FLAGS_RWS | BIO_FLAGS_SHOULD_RETRY);
     if (size > 0)

@@ -1,5 +1,6 @@
 /* Saves a .npy file so that no failure leaves part of one. Helpers return 0 or an errno value. */
 #include "npy/header.h"
+#include "proto/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,22 +29,10 @@ typedef struct {
     char path[PATH_MAX + 32];
 } draft;
 
-static int write_all(int fd, const char *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, bytes + done, size - done);
-        if (written >= 0)
-            done += written;
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
-
 static int write_content(int fd, const content *what)
 {
-    int cause = write_all(fd, what->header, what->header_size);
-    return cause ? cause : write_all(fd, what->data, what->data_size);
+    int cause = ad_write_all(fd, what->header, what->header_size);
+    return cause ? cause : ad_write_all(fd, what->data, what->data_size);
 }
 
 static int open_draft(const char *target, draft *file)

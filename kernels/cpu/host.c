@@ -1,7 +1,8 @@
 #include "kernels/cpu/host.h"
 
+#include "proto/system.h"
+
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,11 +95,7 @@ static int64_t cgroup_limit(const char *controller, limit_reader *read_limit)
 
 int ad_host_cores(void)
 {
-    cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)ad_max(ad_min(cores, cgroup_limit("cpu", read_core_limit)), 1);
+    return (int)ad_max(ad_min(ad_allowed_cores(), cgroup_limit("cpu", read_core_limit)), 1);
 }
 
 size_t ad_host_memory(void)

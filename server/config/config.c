@@ -1,11 +1,11 @@
 #include "config/config.h"
 
 #include "proto/quantity.h"
+#include "proto/system.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -192,7 +192,6 @@ static ad_status parse_addresses(const setting *self, const char *source, const 
 
 #define FIELD(name) offsetof(ad_config, name)
 #define HOUR_MS 3600000
-#define LARGEST_SIZE AD_LARGEST_SIZE
 
 static const setting settings[] = {
     {"listen", "ADDRESS", parse_addresses, FIELD(listen), 0, 0,
@@ -210,7 +209,7 @@ static const setting settings[] = {
      "Listen beyond loopback even without tokens and TLS.", "off"},
     {"max-connections", "N", parse_count, FIELD(max_connections), 1, 1 << 20,
      "How many clients are served at once.", "4096"},
-    {"buffer-limit", "SIZE", parse_size, FIELD(buffer_limit), 1 << 20, LARGEST_SIZE,
+    {"buffer-limit", "SIZE", parse_size, FIELD(buffer_limit), 1 << 20, AD_LARGEST_SIZE,
      "Host memory for the requests and replies of all clients; past it, they wait.", "1GiB"},
     {"hello-timeout", "TIME", parse_timeout, FIELD(hello_timeout_ms), 100, HOUR_MS,
      "How long a new connection has for its TLS handshake and its token.", "5s"},
@@ -221,7 +220,7 @@ static const setting settings[] = {
     {"backend", "auto|cuda|cpu", parse_backend, FIELD(backend), 0, 0,
      "Where arrays live and kernels run.", "auto, which is cuda if there is a usable GPU"},
     {"device", "N", parse_count, FIELD(device), 0, 1023, "Which GPU to use.", "0"},
-    {"memory-limit", "SIZE", parse_size, FIELD(memory_limit), 1, LARGEST_SIZE,
+    {"memory-limit", "SIZE", parse_size, FIELD(memory_limit), 1, AD_LARGEST_SIZE,
      "The most memory for arrays and scratch, such as 8GiB.",
      "90% of the GPU's free memory, or 75% of the host's"},
     {"workers", "N", parse_count, FIELD(workers), 1, 256, "How many connections run at once.",
@@ -242,7 +241,7 @@ static const setting settings[] = {
     {"max-names", "N", parse_count, FIELD(max_names), 1, 1 << 30,
      "How many names a user may have; without users, a connection, and the shared store.",
      "200000"},
-    {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, LARGEST_SIZE,
+    {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, AD_LARGEST_SIZE,
      "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
     {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
      "How many descriptors may wait for an attach, on each connection.", "16"},
@@ -250,7 +249,7 @@ static const setting settings[] = {
      "Where shared arrays are saved, and restored from at start-up.", "none"},
     {"record", "FILE", parse_path, FIELD(record), 0, 0,
      "A new file to record requests in, for arrayctl bench --replay.", "none"},
-    {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, LARGEST_SIZE,
+    {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, AD_LARGEST_SIZE,
      "The size at which the recording stops.", "1GiB"},
     {"metrics", "HOST:PORT", parse_endpoint, FIELD(metrics), 0, 0,
      "Where to serve /metrics, /healthz and /readyz over HTTP, to anyone.", "none"},
@@ -279,8 +278,7 @@ static setting_name variable_of(const setting *self)
 
 static void set_defaults(ad_config *config)
 {
-    cpu_set_t allowed;
-    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    int cores = ad_allowed_cores();
     *config = (ad_config){
         .socket_mode = 0600,
         .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),

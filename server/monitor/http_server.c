@@ -1,6 +1,7 @@
 #include "monitor/http_server.h"
 
 #include "proto/clock.h"
+#include "proto/system.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -100,16 +101,11 @@ static bool respond(const ad_http_site *site, client *it, ad_http_status status)
 
 /* A client's steps. Each is false once it is to be dropped. */
 
-static bool would_block(void)
-{
-    return errno == EAGAIN || errno == EINTR;
-}
-
 static bool write_some(client *it)
 {
     ssize_t sent = send(it->socket, it->response + it->sent, it->length - it->sent, MSG_NOSIGNAL);
     if (sent < 0)
-        return would_block();
+        return ad_would_block();
     it->sent += sent;
     if (it->sent < it->length)
         return true;
@@ -122,7 +118,7 @@ static bool read_some(const ad_http_site *site, client *it)
     char bytes[AD_LONGEST_HTTP_HEAD];
     ssize_t length = recv(it->socket, bytes, sizeof bytes, 0);
     if (length <= 0)
-        return length < 0 && would_block();
+        return length < 0 && ad_would_block();
     if (it->stage == LINGERING)
         return (it->discarded += length) < MOST_DISCARDED;
     ad_http_status status = ad_http_request_add(&it->request, bytes, length);
@@ -156,7 +152,7 @@ static void accept_some(ad_http_server *self, int listening)
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
         int socket = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket < 0) {
-            if (!would_block() && errno != ECONNABORTED) /* such as a want of descriptors */
+            if (!ad_would_block() && errno != ECONNABORTED) /* such as a want of descriptors */
                 self->accept_at_ns = ad_now_ns() + ACCEPT_RETRY_MS * AD_MILLISECOND_NS;
             return;
         }

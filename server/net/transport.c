@@ -1,6 +1,7 @@
 #include "net/transport.h"
 
 #include "proto/openssl.h"
+#include "proto/system.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -33,11 +34,6 @@ void ad_transport_close(ad_transport *transport)
     close(transport->socket);
 }
 
-static bool would_block(void)
-{
-    return errno == EAGAIN || errno == EINTR;
-}
-
 /* The handshake */
 
 ad_peer_name ad_transport_peer(const ad_transport *transport)
@@ -66,7 +62,7 @@ ad_peer_name ad_transport_peer(const ad_transport *transport)
 void ad_transport_sniff(ad_transport *transport, const ad_tls *tls)
 {
     uint8_t first = 0;
-    if (recv(transport->socket, &first, 1, MSG_PEEK) < 0 && would_block())
+    if (recv(transport->socket, &first, 1, MSG_PEEK) < 0 && ad_would_block())
         return;
     if (first != SSL3_RT_HANDSHAKE) {
         transport->phase = AD_CLEAR;
@@ -113,7 +109,7 @@ static ad_input read_clear(const ad_transport *transport, struct iovec into, ad_
         .msg_iov = &into, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof rights};
     ssize_t length = recvmsg(transport->socket, &message, MSG_CMSG_CLOEXEC);
     if (length < 0)
-        return (ad_input){.is_last = !would_block(), .timed_out = errno == ETIMEDOUT};
+        return (ad_input){.is_last = !ad_would_block(), .timed_out = errno == ETIMEDOUT};
     take_descriptors(&message, session);
     return (ad_input){.length = length, .is_last = length == 0};
 }
@@ -168,7 +164,7 @@ ssize_t ad_transport_write(ad_transport *transport, const uint8_t *bytes, size_t
     if (transport->phase != AD_CLEAR)
         return transport->phase == AD_SECURE ? write_secure(transport, bytes, length) : -1;
     ssize_t sent = send(transport->socket, bytes, length, MSG_NOSIGNAL);
-    return sent < 0 && would_block() ? 0 : sent;
+    return sent < 0 && ad_would_block() ? 0 : sent;
 }
 
 bool ad_transport_end_tls(ad_transport *transport)

@@ -3,6 +3,7 @@
 #include "log/log.h"
 #include "proto/clock.h"
 #include "proto/limits.h"
+#include "proto/system.h"
 #include "proto/workload.h"
 
 #include <errno.h>
@@ -135,13 +136,8 @@ void ad_record_close(ad_recorder *self, uint64_t connection)
 
 static void flush_buffer(ad_recorder *self)
 {
-    for (size_t done = 0; done < self->buffered && !self->write_error;) {
-        ssize_t written = write(self->descriptor, self->buffer + done, self->buffered - done);
-        if (written >= 0)
-            done += written;
-        else if (errno != EINTR)
-            self->write_error = errno;
-    }
+    if (!self->write_error)
+        self->write_error = ad_write_all(self->descriptor, self->buffer, self->buffered);
     self->buffered = 0;
 }
 

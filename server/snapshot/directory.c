@@ -1,5 +1,7 @@
 #include "snapshot/directory.h"
 
+#include "proto/system.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -185,12 +187,9 @@ ad_status ad_file_create(ad_directory *directory, ad_file_name name, ad_file *fi
 ad_status ad_file_write(const ad_directory *directory, const ad_file *file, const void *from,
                         size_t bytes, ad_error *err)
 {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t count = write(file->descriptor, (const char *)from + done, bytes - done);
-        if (count < 0 && errno != EINTR)
-            return fail_errno(directory, &file->name, "written", err);
-        done += ad_max(count, 0);
-    }
+    errno = ad_write_all(file->descriptor, from, bytes);
+    if (errno != 0)
+        return fail_errno(directory, &file->name, "written", err);
     /* Only a hint, which lets the disk work while the next part is fetched. */
     sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     return AD_OK;

@@ -2,11 +2,11 @@
 
 #include "cli/bench/report.h"
 #include "cli/session.h"
+#include "proto/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 void ad_print_bench_help(void)
 {
@@ -18,11 +18,7 @@ void ad_print_bench_help(void)
 
 static void prepare_process(void)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &files);
-    }
+    ad_raise_file_limit();
     /* By default a sleep may run 50 microseconds over, which would count as the daemon's. */
     (void)prctl(PR_SET_TIMERSLACK, 1);
 }

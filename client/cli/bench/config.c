@@ -3,8 +3,8 @@
 #include "cli/session.h"
 #include "cli/text.h"
 #include "proto/dtype.h"
+#include "proto/system.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,12 +61,6 @@ static const ad_option options[OPTION_COUNT] = {
 void ad_print_bench_options(void)
 {
     ad_print_options(options, OPTION_COUNT);
-}
-
-static int count_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 static int64_t parse_size(const char *text, arrayd_dtype dtype)
@@ -137,7 +131,7 @@ static void parse_load(ad_bench_config *config, const char *const *given)
     config->pipeline = parse_sweep("--pipeline", given[PIPELINE], MAX_PIPELINE);
     config->threads =
         (int)(given[THREADS] ? ad_parse_count("--threads", given[THREADS], 1, MAX_THREADS)
-                             : ad_max(count_cores() / 4, 1));
+                             : ad_max(ad_allowed_cores() / 4, 1));
     config->warmup_ns = ad_parse_duration("--warmup", given[WARMUP]);
     config->duration_ns = ad_parse_duration("--duration", given[DURATION]);
     config->spin_ns = ad_parse_duration("--spin", given[SPIN]);
@@ -192,7 +186,7 @@ ad_bench_config ad_bench_configure(ad_words words)
         [DURATION] = "5s",
         [WARMUP] = "0.5s",
         [PIPELINE] = given[REPLAY] ? "256" : "1",
-        [SPIN] = count_cores() >= CORES_TO_SPIN ? "200us" : "0",
+        [SPIN] = ad_allowed_cores() >= CORES_TO_SPIN ? "200us" : "0",
         [SPEED] = "1",
     };
     for (int i = 0; i < OPTION_COUNT; i++)
