@@ -1,5 +1,7 @@
 #include "inbox.h"
 
+#include "proto/rpc.h"
+
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +10,6 @@ enum {
     FIRST_CAPACITY = 64 << 10,
     SMALL_READ = 4 << 10,
     ALIGNMENT = 8, /* of the widest dtype */
-    BIN32_TAG = 0xc6,
     BIN32_HEADER = 5,
 };
 
@@ -103,7 +104,7 @@ static void divert_payload(ad_inbox *inbox)
     size_t payload_at = payload_end - sink->size;
     char *payload = inbox->data + inbox->start + payload_at;
     uint32_t count = htobe32(sink->size);
-    if ((uint8_t)payload[-BIN32_HEADER] != BIN32_TAG ||
+    if ((uint8_t)payload[-BIN32_HEADER] != AD_TAG_BIN32 ||
         memcmp(payload - sizeof count, &count, sizeof count) != 0)
         return;
 

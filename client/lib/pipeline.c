@@ -1,17 +1,10 @@
 /* Queues requests and matches their replies. */
 #include "client.h"
+#include "proto/rpc.h"
 
 #include <inttypes.h>
 
-enum {
-    RPC_REQUEST,
-    RPC_REPLY,
-    RPC_NOTIFICATION,
-    FIXARRAY_TAG = 0x90,
-    ARRAY16_TAG = 0xdc,
-    ARRAY32_TAG = 0xdd,
-    FLUSH_AFTER = 16 << 10, /* bytes; the daemon works on these while more are made */
-};
+enum { FLUSH_AFTER = 16 << 10 }; /* bytes; the daemon works on these while more are made */
 
 #define PACK_WORD(buffer, word) ad_pack_text(buffer, word, sizeof(word) - 1)
 
@@ -52,7 +45,8 @@ static arrayd_status refuse(arrayd_client *client)
     }
     if (client->socket >= 0) {
         /* A notification of no operation fails in silence, which breaks a chain. */
-        static const uint8_t failure[] = {FIXARRAY_TAG + 3, RPC_NOTIFICATION, 0xa0, FIXARRAY_TAG};
+        static const uint8_t failure[] = {AD_TAG_FIXARRAY + 3, AD_RPC_NOTIFICATION, AD_TAG_FIXSTR,
+                                          AD_TAG_FIXARRAY};
         ad_buffer_append(&client->outbox.bytes, failure, sizeof failure);
         if (client->outbox.bytes.failed)
             ad_socket_close(client);
@@ -63,7 +57,7 @@ static arrayd_status refuse(arrayd_client *client)
 static ad_outbox_mark begin_message(arrayd_client *client)
 {
     ad_outbox_mark start = ad_outbox_end(&client->outbox);
-    static const uint8_t header[] = {FIXARRAY_TAG + 4, RPC_REQUEST};
+    static const uint8_t header[] = {AD_TAG_FIXARRAY + 4, AD_RPC_REQUEST};
     ad_buffer_append(&client->outbox.bytes, header, sizeof header);
     msgpack_pack_uint32(AD_PACKER(&client->outbox.bytes), client->next_id);
     return start;
@@ -122,12 +116,12 @@ static size_t find_method(const uint8_t *message, size_t size)
 {
     if (size == 0 || measure_value(message, size) != size)
         return 0;
-    size_t at = message[0] == ARRAY32_TAG ? 5 : message[0] == ARRAY16_TAG ? 3 : 1;
-    int items = at == 1 ? message[0] - FIXARRAY_TAG : message[at - 1];
+    size_t at = message[0] == AD_TAG_ARRAY32 ? 5 : message[0] == AD_TAG_ARRAY16 ? 3 : 1;
+    int items = at == 1 ? message[0] - AD_TAG_FIXARRAY : message[at - 1];
     if (items != 3 && items != 4)
         return 0;
     at += measure_value(message + at, size - at);
-    if (message[at - 1] != (items == 4 ? RPC_REQUEST : RPC_NOTIFICATION))
+    if (message[at - 1] != (items == 4 ? AD_RPC_REQUEST : AD_RPC_NOTIFICATION))
         return 0;
     return items == 4 ? at + measure_value(message + at, size - at) : at;
 }
@@ -187,7 +181,7 @@ static bool is_reply(const msgpack_object *message)
     if (message->type != MSGPACK_OBJECT_ARRAY || message->via.array.size != 4)
         return false;
     const msgpack_object *parts = message->via.array.ptr;
-    return parts[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[0].via.u64 == RPC_REPLY &&
+    return parts[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER && parts[0].via.u64 == AD_RPC_REPLY &&
            parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER &&
            (parts[2].type == MSGPACK_OBJECT_NIL || parts[2].type == MSGPACK_OBJECT_STR);
 }

@@ -1,6 +1,7 @@
 #include "request.h"
 
 #include "array.h"
+#include "proto/rpc.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -10,15 +11,13 @@ enum {
     ENVELOPE_VALUES = 6, /* those, the type, the id, the method and the map of arguments */
     ARRAY_DEPTH = 2,     /* its map and its shape */
     ARRAY_VALUES = 8,    /* at most four pairs, besides the extents */
-    ARRAY32_TAG = 0xdd,
-    MAP32_TAG = 0xdf,
 };
 
 /* The count is not known yet, so the header is the widest one, and is kept up to date. */
 static void open_container(arrayd_request *request, bool is_map)
 {
     request->open[request->depth++] = (ad_container){request->body.size, 0, is_map};
-    const uint8_t header[5] = {is_map ? MAP32_TAG : ARRAY32_TAG};
+    const uint8_t header[5] = {is_map ? AD_TAG_MAP32 : AD_TAG_ARRAY32};
     ad_buffer_append(&request->body, header, sizeof header);
 }
 

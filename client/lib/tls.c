@@ -1,6 +1,7 @@
 #include "tls.h"
 
 #include "proto/openssl.h"
+#include "proto/rpc.h"
 #include "proto/system.h"
 
 #include <errno.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { REPLY_TAG = 0x94 }; /* how a daemon's failure starts, and no TLS record */
+enum { REPLY_TAG = AD_TAG_FIXARRAY + 4 }; /* how a daemon's failure starts, and no TLS record */
 
 struct ad_tls {
     SSL_CTX *context;

@@ -1,29 +1,25 @@
 #include "execution/intake.h"
 
 #include "execution/parse.h"
+#include "proto/rpc.h"
 
 enum {
     /* Room after a payload for the rest of its message. What follows that has to be copied. */
     TAIL = 4096,
     SHORT_MESSAGE = 128,
 
-    FIXARRAY_3 = 0x93,
-    FIXARRAY_4 = 0x94,
-    FIXSTR = 0xa0,
-    UINT_8 = 0xcc,
-    INT_64 = 0xd3,
-    ARRAY_16 = 0xdc,
-    ARRAY_32 = 0xdd,
+    NOTIFICATION_TAG = AD_TAG_FIXARRAY + 3,
+    REQUEST_TAG = AD_TAG_FIXARRAY + 4,
 };
 
 /* Reads the id from the start of a request. Returns where that ends, or 0 if there is none. */
 static size_t peek_id(const uint8_t *bytes, size_t length, uint64_t *id)
 {
-    size_t at = bytes[0] == FIXARRAY_4 ? 1
-                : bytes[0] == ARRAY_16 ? 3
-                : bytes[0] == ARRAY_32 ? 5
-                                       : 0;
-    if (at == 0 || length < at + 2 || bytes[at] != 0)
+    size_t at = bytes[0] == REQUEST_TAG      ? 1
+                : bytes[0] == AD_TAG_ARRAY16 ? 3
+                : bytes[0] == AD_TAG_ARRAY32 ? 5
+                                             : 0;
+    if (at == 0 || length < at + 2 || bytes[at] != AD_RPC_REQUEST)
         return 0;
     uint8_t tag = bytes[at + 1];
     at += 2;
@@ -32,7 +28,7 @@ static size_t peek_id(const uint8_t *bytes, size_t length, uint64_t *id)
         return at;
     }
     size_t width = 1U << (tag & 3);
-    if (tag < UINT_8 || tag > INT_64 || length < at + width)
+    if (tag < AD_TAG_UINT8 || tag > AD_TAG_INT64 || length < at + width)
         return 0;
     for (*id = 0; width > 0; width--)
         *id = *id << 8 | bytes[at++];
@@ -43,14 +39,14 @@ const ad_op_spec *ad_peek_lone_op(const ad_buffer *buffer)
 {
     uint64_t id;
     size_t at = buffer->length <= SHORT_MESSAGE ? peek_id(buffer->bytes, buffer->length, &id) : 0;
-    if (at == 0 || at == buffer->length || (buffer->bytes[at] & 0xe0) != FIXSTR)
+    if (at == 0 || at == buffer->length || (buffer->bytes[at] & 0xe0) != AD_TAG_FIXSTR)
         return NULL;
     ad_frame frame = {0};
     ad_error err;
     ad_frame_scan(&frame, buffer->bytes, buffer->length, AD_MAX_VALUES, &err);
     if (frame.scanned != buffer->length)
         return NULL;
-    return ad_op_find((const char *)buffer->bytes + at + 1, buffer->bytes[at] - FIXSTR);
+    return ad_op_find((const char *)buffer->bytes + at + 1, buffer->bytes[at] - AD_TAG_FIXSTR);
 }
 
 static bool reads_in_place(const ad_intake *intake)
@@ -88,7 +84,8 @@ static ad_status scan(ad_intake *intake, const uint8_t *bytes, size_t length, si
     while (*end < length) {
         /* Checked at once, because foreign bytes can look like the start of a long value. */
         uint8_t tag = bytes[*end];
-        if (tag != FIXARRAY_4 && tag != FIXARRAY_3 && tag != ARRAY_16 && tag != ARRAY_32)
+        if (tag != REQUEST_TAG && tag != NOTIFICATION_TAG && tag != AD_TAG_ARRAY16 &&
+            tag != AD_TAG_ARRAY32)
             return ad_fail_not_rpc(err);
         ad_frame_state state =
             ad_frame_scan(frame, bytes + *end, length - *end, AD_MAX_VALUES, err);

@@ -3,6 +3,7 @@
 #include "execution/admission.h"
 #include "execution/parse.h"
 #include "execution/trace.h"
+#include "proto/rpc.h"
 
 #include <unistd.h>
 
@@ -32,7 +33,7 @@ static ad_status (*const handlers[AD_OP_COUNT])(ad_call *, const ad_args *) = {
 #include "proto/ops.def"
 };
 
-enum { REQUEST = 0, NOTIFICATION = 2, LONG_MESSAGE = 256 << 10 };
+enum { LONG_MESSAGE = 256 << 10 };
 
 typedef struct {
     bool wants_reply;
@@ -204,10 +205,10 @@ static bool open_envelope(const msgpack_object *object, message *received)
     if (!is_count(&field[0]))
         return false;
 
-    received->wants_reply = field[0].via.u64 == REQUEST && is_count(&field[1]);
+    received->wants_reply = field[0].via.u64 == AD_RPC_REQUEST && is_count(&field[1]);
     if (received->wants_reply)
         received->id = field[1].via.u64;
-    else if (field[0].via.u64 != NOTIFICATION)
+    else if (field[0].via.u64 != AD_RPC_NOTIFICATION)
         return false;
     if (count != 3U + received->wants_reply || field[count - 1].type != MSGPACK_OBJECT_ARRAY)
         return false;

@@ -1,8 +1,10 @@
 #include "execution/writer.h"
 
+#include "proto/rpc.h"
+
 #include <stdio.h>
 
-enum { FIRST_CAPACITY = 4096, RESPONSE = 1 };
+enum { FIRST_CAPACITY = 4096 };
 
 uint8_t *ad_write_gap(ad_writer *writer, size_t bytes)
 {
@@ -63,7 +65,7 @@ static void begin(ad_writer *writer, uint64_t id)
 {
     ad_writer_discard(writer);
     ad_write_list(writer, 4);
-    ad_write_count(writer, RESPONSE);
+    ad_write_count(writer, AD_RPC_REPLY);
     ad_write_count(writer, id);
 }
 
