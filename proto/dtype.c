@@ -1,6 +1,6 @@
 #include "proto/dtype.h"
 
-#include <string.h>
+#include "proto/text.h"
 
 const char *const ad_dtype_names[AD_DTYPE_COUNT + 1] = {
     "bool",   "int8",   "int16",  "int32",   "int64",   "uint8",
@@ -10,7 +10,7 @@ const char *const ad_dtype_names[AD_DTYPE_COUNT + 1] = {
 bool ad_dtype_parse(const char *name, size_t length, ad_dtype *dtype)
 {
     for (int i = 0; i < AD_DTYPE_COUNT; i++) {
-        if (strlen(ad_dtype_names[i]) == length && memcmp(ad_dtype_names[i], name, length) == 0) {
+        if (ad_text_is((ad_text){name, length}, ad_dtype_names[i])) {
             *dtype = (ad_dtype)i;
             return true;
         }

@@ -1,8 +1,9 @@
 #include "proto/error.h"
 
+#include "proto/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 static const char *const status_names[AD_STATUS_COUNT] = {
     [AD_OK] = "ok",
@@ -26,7 +27,7 @@ const char *ad_status_name(ad_status code)
 bool ad_status_parse(const char *name, size_t length, ad_status *code)
 {
     for (int i = 0; i < AD_STATUS_COUNT; i++) {
-        if (strlen(status_names[i]) == length && memcmp(status_names[i], name, length) == 0) {
+        if (ad_text_is((ad_text){name, length}, status_names[i])) {
             *code = (ad_status)i;
             return true;
         }

@@ -13,33 +13,39 @@ int ad_text_compare(ad_text a, ad_text b)
     return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 
-/* The length of the first character, or 0 if it is malformed or a control character. */
-static size_t printable_character(const uint8_t *bytes, size_t available)
+static inline size_t decode(ad_text text, uint32_t *code)
 {
+    const uint8_t *bytes = (const uint8_t *)text.bytes;
+    *code = bytes[0];
     if (bytes[0] < 0x80)
-        return bytes[0] >= 0x20 && bytes[0] != 0x7f;
-
+        return 1;
     size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > available)
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > text.length)
         return 0;
-    uint32_t code = bytes[0] & (0x7fU >> length);
+    *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
+        *code = *code << 6 | (bytes[i] & 0x3f);
     }
-    /* Below these lie overlong forms and, for two bytes, the second block of controls. */
-    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= lowest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    /* Below these lie overlong forms. */
+    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code >= lowest[length] && *code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+size_t ad_text_decode(ad_text text, uint32_t *code)
+{
+    return decode(text, code);
 }
 
 size_t ad_text_printable(ad_text text)
 {
     size_t at = 0;
     while (at < text.length) {
-        size_t step = printable_character((const uint8_t *)text.bytes + at, text.length - at);
-        if (step == 0)
+        uint32_t code;
+        size_t step = decode((ad_text){text.bytes + at, text.length - at}, &code);
+        if (step == 0 || ad_is_control(code))
             break;
         at += step;
     }

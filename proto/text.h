@@ -34,6 +34,22 @@ bool ad_text_starts_with(ad_text text, ad_text prefix);
 /* Orders by bytes, as strcmp does. */
 int ad_text_compare(ad_text a, ad_text b);
 
+enum { AD_LONGEST_CHARACTER = 4 }; /* bytes */
+
+/* The first character of text that is not empty, and its length; or 0 if that is not UTF-8. */
+size_t ad_text_decode(ad_text text, uint32_t *code);
+
+static inline bool ad_is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f);
+}
+
+/* Unicode's own line breaks, and the marks that make text run backwards. */
+static inline bool ad_is_misleading(uint32_t code)
+{
+    return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 /* How many leading bytes are UTF-8 without control characters. */
 size_t ad_text_printable(ad_text text);
 

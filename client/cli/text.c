@@ -1,5 +1,7 @@
 #include "cli/text.h"
 
+#include "proto/text.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -12,30 +14,15 @@ enum { BAD_CHARACTER = -1, ESCAPE_WIDTH = 6, MAX_GUESSED = 32 };
 /* Steps over one UTF-8 character, or over one byte that starts none. */
 static int32_t next_character(const char **text)
 {
-    static const int32_t lowest[] = {0, 0x80, 0x800, 0x10000};
-    const uint8_t *at = (const uint8_t *)(*text)++;
-    if (at[0] < 0x80)
-        return at[0];
-    if (at[0] < 0xC0 || at[0] >= 0xF8)
-        return BAD_CHARACTER;
-    int more = at[0] >= 0xF0 ? 3 : at[0] >= 0xE0 ? 2 : 1;
-    int32_t code = at[0] & (0x3F >> more);
-    for (int i = 1; i <= more; i++) {
-        if ((at[i] & 0xC0) != 0x80)
-            return BAD_CHARACTER;
-        code = code << 6 | (at[i] & 0x3F);
-    }
-    if (code < lowest[more] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
-        return BAD_CHARACTER;
-    *text += more;
-    return code;
+    uint32_t code;
+    size_t length = ad_text_decode((ad_text){*text, strnlen(*text, AD_LONGEST_CHARACTER)}, &code);
+    *text += length ? length : 1;
+    return length ? (int32_t)code : BAD_CHARACTER;
 }
 
 static bool is_safe(int32_t code)
 {
-    bool control = code < ' ' || (code >= 0x7F && code <= 0x9F);
-    bool layout = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return !control && !layout;
+    return code != BAD_CHARACTER && !ad_is_control(code) && !ad_is_misleading(code);
 }
 
 void ad_put_safe(FILE *out, const char *text)

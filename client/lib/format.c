@@ -1,4 +1,5 @@
 /* Turns a format and its placeholders into calls of the request builder. */
+#include "proto/text.h"
 #include "request.h"
 
 #include <errno.h>
@@ -13,11 +14,6 @@ typedef struct {
     const char *format, *at;
     va_list args;
 } parser;
-
-typedef struct {
-    const char *start;
-    size_t length;
-} span;
 
 /* What a placeholder brought. */
 typedef struct {
@@ -136,28 +132,28 @@ static void spell_argument(parser *p, argument value)
     ad_buffer_append(&p->request->word, text, strlen(text));
 }
 
-static span spelled_word(parser *p)
+static ad_text spelled_word(parser *p)
 {
     const ad_buffer *word = &p->request->word;
     if (word->failed)
         ad_failure_set(&p->request->failure, ARRAYD_OUT_OF_MEMORY, "cannot allocate the request");
-    return (span){word->data, word->size};
+    return (ad_text){word->data, word->size};
 }
 
-static span take_plain(parser *p)
+static ad_text take_plain(parser *p)
 {
     const char *start = p->at;
     while (*p->at != '%' && !ends_word(*p->at))
         p->at++;
-    return (span){start, p->at - start};
+    return (ad_text){start, p->at - start};
 }
 
 /* Appends the rest of a word, placeholders and all, to what is spelled so far. */
-static span finish_word(parser *p)
+static ad_text finish_word(parser *p)
 {
     while (!ends_word(*p->at) && !p->request->failure.code) {
-        span plain = take_plain(p);
-        ad_buffer_append(&p->request->word, plain.start, plain.length);
+        ad_text plain = take_plain(p);
+        ad_buffer_append(&p->request->word, plain.bytes, plain.length);
         if (skip(p, '%'))
             spell_argument(p, take_argument(p));
     }
@@ -165,7 +161,7 @@ static span finish_word(parser *p)
 }
 
 /* After the opening quote. */
-static span take_quoted(parser *p)
+static ad_text take_quoted(parser *p)
 {
     while (!skip(p, '\'') && !p->request->failure.code) {
         size_t length = strcspn(p->at, "'%");
@@ -183,23 +179,18 @@ static span take_quoted(parser *p)
 }
 
 /* A word or quoted text. It lasts until the next one is taken. */
-static span take_text(parser *p, const char *what)
+static ad_text take_text(parser *p, const char *what)
 {
     ad_buffer_truncate(&p->request->word, 0);
     if (skip(p, '\''))
         return take_quoted(p);
     if (ends_word(*p->at))
         reject(p, what);
-    span plain = take_plain(p);
+    ad_text plain = take_plain(p);
     if (*p->at != '%')
         return plain;
-    p->at = plain.start;
+    p->at = plain.bytes;
     return finish_word(p);
-}
-
-static bool spells(span word, const char *text)
-{
-    return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
 }
 
 /* The program's own locale might want a decimal comma. */
@@ -213,32 +204,32 @@ static double parse_float(const char *text, char **end)
     return value;
 }
 
-static bool add_number(arrayd_request *request, span word)
+static bool add_number(arrayd_request *request, ad_text word)
 {
-    char first = word.start[0], *end;
-    if ((first < '0' || first > '9') && first != '-' && first != '.' && !spells(word, "inf") &&
-        !spells(word, "nan"))
+    char first = word.bytes[0], *end;
+    if ((first < '0' || first > '9') && first != '-' && first != '.' && !ad_text_is(word, "inf") &&
+        !ad_text_is(word, "nan"))
         return false;
 
     errno = 0;
-    argument number = first == '-' ? (argument){INT, .i64 = strtoll(word.start, &end, 10)}
-                                   : (argument){UINT, .u64 = strtoull(word.start, &end, 10)};
-    if (errno || end != word.start + word.length)
-        number = (argument){FLOAT, .f64 = parse_float(word.start, &end)};
-    if (end != word.start + word.length)
+    argument number = first == '-' ? (argument){INT, .i64 = strtoll(word.bytes, &end, 10)}
+                                   : (argument){UINT, .u64 = strtoull(word.bytes, &end, 10)};
+    if (errno || end != word.bytes + word.length)
+        number = (argument){FLOAT, .f64 = parse_float(word.bytes, &end)};
+    if (end != word.bytes + word.length)
         return false;
     add_argument(request, number);
     return true;
 }
 
-static void add_plain(arrayd_request *request, span word)
+static void add_plain(arrayd_request *request, ad_text word)
 {
-    if (spells(word, "true") || spells(word, "false"))
-        arrayd_add_bool(request, word.start[0] == 't');
-    else if (spells(word, "nil"))
+    if (ad_text_is(word, "true") || ad_text_is(word, "false"))
+        arrayd_add_bool(request, word.bytes[0] == 't');
+    else if (ad_text_is(word, "nil"))
         arrayd_add_nil(request);
     else if (!add_number(request, word))
-        ad_request_add_text(request, word.start, word.length);
+        ad_request_add_text(request, word.bytes, word.length);
 }
 
 /* Alone it keeps its type; with more after it, it starts a word. */
@@ -251,8 +242,8 @@ static void parse_placeholder(parser *p)
     }
     ad_buffer_truncate(&p->request->word, 0);
     spell_argument(p, value);
-    span word = finish_word(p);
-    ad_request_add_text(p->request, word.start, word.length);
+    ad_text word = finish_word(p);
+    ad_request_add_text(p->request, word.bytes, word.length);
 }
 
 static void parse_value(parser *p)
@@ -265,24 +256,24 @@ static void parse_value(parser *p)
         parse_placeholder(p);
     } else {
         const char *start = p->at;
-        span word = take_text(p, "a value");
-        if (word.start == start)
+        ad_text word = take_text(p, "a value");
+        if (word.bytes == start)
             add_plain(p->request, word);
         else
-            ad_request_add_text(p->request, word.start, word.length);
+            ad_request_add_text(p->request, word.bytes, word.length);
     }
 }
 
 static void parse_key(parser *p)
 {
-    span key = take_text(p, "a key");
-    ad_request_add_text(p->request, key.start, key.length);
+    ad_text key = take_text(p, "a key");
+    ad_request_add_text(p->request, key.bytes, key.length);
     skip_separators(p);
     if (skip(p, '='))
         return;
     if (p->request->depth == 1)
         reject(p, "'='");
-    ad_request_add_text(p->request, key.start, key.length);
+    ad_request_add_text(p->request, key.bytes, key.length);
 }
 
 /* The builder keeps the stack of lists and maps, so this needs no recursion. */
@@ -313,8 +304,8 @@ void ad_request_format(arrayd_request *request, const char *format, va_list args
     va_copy(p.args, args);
     ad_request_reset(request);
     skip_separators(&p);
-    span operation = take_text(&p, "an operation");
-    ad_request_begin(request, operation.start, operation.length);
+    ad_text operation = take_text(&p, "an operation");
+    ad_request_begin(request, operation.bytes, operation.length);
     parse_items(&p);
     va_end(p.args);
 }

@@ -21,13 +21,6 @@ AD_PRINTF(2, 3) static void add(ad_log_line *line, const char *format, ...)
     line->length += length < room ? length : 0;
 }
 
-/* Unicode's own line breaks, and the marks that make text run backwards. */
-static bool is_misleading(const uint8_t *c)
-{
-    return c[0] == 0xe2 && ((c[1] == 0x80 && c[2] >= 0xa8 && c[2] <= 0xae) ||
-                            (c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9));
-}
-
 /* A path or a name must not be able to forge a line, drive a terminal or break the JSON. */
 static void add_text(ad_log_line *line, const char *text, int longest, bool quoted)
 {
@@ -37,8 +30,10 @@ static void add_text(ad_log_line *line, const char *text, int longest, bool quot
     if (quoted)
         add(line, "\"");
     for (char *c = safe; *c; c++) {
-        if (is_misleading((const uint8_t *)c))
-            memset(c, '?', 3);
+        uint32_t code;
+        size_t length = ad_text_decode((ad_text){c, strnlen(c, AD_LONGEST_CHARACTER)}, &code);
+        if (length && ad_is_misleading(code))
+            memset(c, '?', length);
         if (quoted && (*c == '"' || *c == '\\'))
             line->text[line->length++] = '\\';
         line->text[line->length++] = *c;
