@@ -60,7 +60,7 @@ target_link_libraries(e2e_tests PRIVATE deps::xxhash)
 add_executable(poisoned_arrayd faulty/poison.c)
 target_link_libraries(poisoned_arrayd PRIVATE arrayd_main)
 target_link_options(poisoned_arrayd PRIVATE
-  LINKER:--wrap=ad_storage_create_for,--wrap=ad_scratch,--wrap=ad_batch_mapped,--wrap=ad_write_gap)
+  LINKER:--wrap=ad_storage_create,--wrap=ad_scratch,--wrap=ad_batch_mapped,--wrap=ad_write_gap)
 add_dependencies(e2e_tests poisoned_arrayd)
 
 # A profiler that prints the daemon's NVTX ranges.

@@ -33,7 +33,6 @@ enum { AD_GRAIN = 1 << 16 };
 typedef struct {
     int64_t begin, end;
     int64_t number; /* begin / grain */
-    int thread;     /* below ad_cpu_threads, and not in use by another chunk of this loop */
 } ad_chunk;
 
 typedef void ad_chunk_work(void *context, ad_chunk);

@@ -1,5 +1,5 @@
 /* Runs an expression's steps one after another, on blocks of items that stay in the cache. */
-#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/items.h"
 #include "kernels/expr/loops.h"
 
 #include <stdatomic.h>
@@ -67,21 +67,14 @@ static int assign_homes(const ad_eval_job *job, uint16_t *homes)
     return blocks;
 }
 
-/* Calls an inline function with the width as a constant. */
-#define BY_WIDTH(width, function, ...)                                                             \
-    ((width) == 8   ? function(8, __VA_ARGS__)                                                     \
-     : (width) == 4 ? function(4, __VA_ARGS__)                                                     \
-     : (width) == 2 ? function(2, __VA_ARGS__)                                                     \
-                    : function(1, __VA_ARGS__))
-
-AD_INLINE void repeat(size_t width, char *restrict out, const void *item, int64_t count)
+AD_INLINE void repeat(char *restrict out, const void *item, int64_t count, size_t width)
 {
     for (int64_t i = 0; i < count; i++)
         memcpy(out + i * width, item, width);
 }
 
-AD_INLINE void gather(size_t width, char *restrict out, const char *items, const uint64_t *index,
-                      const uint8_t *inside, int count)
+AD_INLINE void gather(char *restrict out, const char *items, const uint64_t *index,
+                      const uint8_t *inside, int count, size_t width)
 {
     static const uint64_t nothing;
     items = items ? items : (const char *)&nothing;
@@ -89,8 +82,8 @@ AD_INLINE void gather(size_t width, char *restrict out, const char *items, const
         memcpy(out + i * width, items + (index[i] & -(uint64_t)inside[i]) * width, width);
 }
 
-AD_INLINE void load_strided(size_t width, char *restrict out, const ad_eval_job *job,
-                            const ad_eval_input *input, int64_t first, int64_t count)
+AD_INLINE void load_strided(char *restrict out, const ad_eval_job *job, const ad_eval_input *input,
+                            int64_t first, int64_t count, size_t width)
 {
     int last = job->rank - 1;
     int64_t at[AD_MAX_RANK] = {0}, row = 0;
@@ -104,7 +97,7 @@ AD_INLINE void load_strided(size_t width, char *restrict out, const ad_eval_job 
         if (input->strides[last])
             memcpy(out, items + column * width, run * width);
         else
-            repeat(width, out, items, run);
+            repeat(out, items, run, width);
 
         for (int axis = last - 1; axis >= 0; at[axis--] = 0) {
             row += input->strides[axis];
@@ -141,7 +134,7 @@ static void fill_uniforms(machine *m, int64_t count)
         const void *item =
             step->action == AD_DO_NUMBER ? &job->numbers[step->slot] : job->inputs[step->slot].data;
         char *home = home_of(m, s, 0);
-        BY_WIDTH(ad_dtype_width(step->dtype), repeat, home, item, count);
+        AD_WITH_WIDTH(ad_dtype_width(step->dtype), repeat, home, item, count);
         m->values[s] = home;
     }
 }
@@ -157,9 +150,9 @@ static void compute(machine *m, int s, int64_t first, int count)
         ad_loop *loop = ad_loops[step->action][job->steps[step->args[0]].dtype];
         loop(count, out, a, b, m->values[step->args[2]]);
     } else if (step->action == AD_DO_GATHER) {
-        BY_WIDTH(width, gather, out, job->inputs[step->slot].data, a, b, count);
+        AD_WITH_WIDTH(width, gather, out, job->inputs[step->slot].data, a, b, count);
     } else {
-        BY_WIDTH(width, load_strided, out, job, &job->inputs[step->slot], first, count);
+        AD_WITH_WIDTH(width, load_strided, out, job, &job->inputs[step->slot], first, count);
     }
     m->values[s] = out;
 }

@@ -22,12 +22,12 @@ int ad_cpu_threads(const ad_stream *stream)
     return ad_pool_threads(pool_of(stream));
 }
 
-static void run_chunk(void *context, int64_t number, int thread)
+static void run_chunk(void *context, int64_t number)
 {
     const loop *l = context;
     int64_t begin = number * l->grain;
     int64_t end = begin + ad_min(l->grain, l->length - begin);
-    l->work(l->context, (ad_chunk){begin, end, number, thread});
+    l->work(l->context, (ad_chunk){begin, end, number});
 }
 
 void ad_cpu_for(ad_stream *stream, int64_t length, int64_t grain, ad_chunk_work *work,

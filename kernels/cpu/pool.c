@@ -21,18 +21,17 @@ struct ad_pool {
     pthread_cond_t wake;
     job *jobs;
     bool closing;
-    int numbered; /* helpers that have taken their number */
     int helper_count;
     pthread_t helpers[];
 };
 
-static void run_chunks(job *j, int thread)
+static void run_chunks(job *j)
 {
     for (;;) {
         int64_t chunk = atomic_fetch_add_explicit(&j->next_chunk, 1, memory_order_relaxed);
         if (chunk >= j->chunks)
             return;
-        j->work(j->context, chunk, thread);
+        j->work(j->context, chunk);
     }
 }
 
@@ -53,7 +52,6 @@ static void *help(void *argument)
     ad_pool *pool = argument;
     pthread_setname_np(pthread_self(), "arrayd-cpu");
     pthread_mutex_lock(&pool->lock);
-    int thread = ++pool->numbered;
     while (!pool->closing) {
         job *j = neediest_job(pool);
         if (!j) {
@@ -62,7 +60,7 @@ static void *help(void *argument)
         }
         j->helpers++;
         pthread_mutex_unlock(&pool->lock);
-        run_chunks(j, thread);
+        run_chunks(j);
         pthread_mutex_lock(&pool->lock);
         if (--j->helpers == 0)
             pthread_cond_signal(&j->helpers_left);
@@ -139,12 +137,12 @@ void ad_pool_run(ad_pool *pool, int64_t chunks, ad_pool_work *work, void *contex
 {
     job j = {.work = work, .context = context, .chunks = chunks};
     if (chunks < 2 || pool->helper_count == 0) {
-        run_chunks(&j, 0);
+        run_chunks(&j);
         return;
     }
     pthread_cond_init(&j.helpers_left, NULL);
     offer(pool, &j);
-    run_chunks(&j, 0);
+    run_chunks(&j);
     withdraw(pool, &j);
     pthread_cond_destroy(&j.helpers_left);
 }

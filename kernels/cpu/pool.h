@@ -5,8 +5,7 @@
 
 typedef struct ad_pool ad_pool;
 
-/* No two chunks of a job run at once with the same `thread`, which is below ad_pool_threads. */
-typedef void ad_pool_work(void *context, int64_t chunk, int thread);
+typedef void ad_pool_work(void *context, int64_t chunk);
 
 /* `threads` counts the caller. Returns NULL without memory; starts fewer if the system refuses. */
 ad_pool *ad_pool_open(int threads);

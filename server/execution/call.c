@@ -34,8 +34,8 @@ ad_status ad_call_storage(ad_call *call, size_t bytes, ad_storage **storage)
     ad_request *request = ad_request_of(call);
     AD_TRY(ad_request_link(request, &request->temporaries, NULL));
     ad_scope *scope = &request->client->scope;
-    AD_TRY(ad_storage_create_for(scope->user.account, &scope->store->memory, call->stream, bytes,
-                                 storage));
+    AD_TRY(ad_storage_create(scope->user.account, &scope->store->memory, call->stream, bytes,
+                             storage));
     request->temporaries->item = *storage;
     return AD_OK;
 }

@@ -108,8 +108,8 @@ static ad_status allocate(ad_request *request, ad_array *array, bool may_be_mapp
     size_t bytes = ad_array_bytes(array);
     if (!is_inline(request)) {
         ad_scope *scope = &request->client->scope;
-        AD_TRY(ad_storage_create_for(scope->user.account, &scope->store->memory, batch->stream,
-                                     bytes, &array->storage));
+        AD_TRY(ad_storage_create(scope->user.account, &scope->store->memory, batch->stream, bytes,
+                                 &array->storage));
         array->data = array->storage->data;
         batch->array_bytes += bytes;
         return AD_OK;

@@ -25,7 +25,7 @@ void ad_log_close(void)
     ad_sink_stop();
 }
 
-bool ad_log_shows(ad_log_level level)
+static bool is_shown(ad_log_level level)
 {
     return level >= least_level;
 }
@@ -37,7 +37,7 @@ uint64_t ad_log_lost_lines(void)
 
 void ad_log(ad_log_level level, const char *format, ...)
 {
-    if (!ad_log_shows(level))
+    if (!is_shown(level))
         return;
     char message[AD_LONGEST_LOG_MESSAGE];
     va_list args;
@@ -66,7 +66,7 @@ static bool book_line(ad_log_event *event)
 
 void ad_log_limited(ad_log_event *event, const ad_log_field *fields)
 {
-    if (!ad_log_shows(event->level))
+    if (!is_shown(event->level))
         return;
     uint64_t suppressed = 0;
     if (book_line(event)) {

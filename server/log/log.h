@@ -15,8 +15,6 @@ extern const char *const ad_log_level_names[], *const ad_log_format_names[];
 void ad_log_open(ad_log_level least, ad_log_format);
 void ad_log_close(void);
 
-bool ad_log_shows(ad_log_level);
-
 /* For the daemon's own events. It returns once the line is written, unless stderr is stuck. */
 void ad_log(ad_log_level, const char *format, ...) AD_PRINTF(2, 3);
 

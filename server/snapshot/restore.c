@@ -81,7 +81,7 @@ static ad_status load_storage(ad_snapshot *snapshot, ad_stream *stream,
                               const ad_saved_storage *saved, ad_storage **storage)
 {
     ad_file_name name = ad_data_name(saved->id);
-    if (ad_storage_create(&snapshot->store->memory, stream, saved->bytes, storage) != AD_OK)
+    if (ad_storage_create(NULL, &snapshot->store->memory, stream, saved->bytes, storage) != AD_OK)
         return blame_store(snapshot, &name, &stream->error);
     (*storage)->saved_as = saved->id;
     snapshot->next_id = saved->id + 1;

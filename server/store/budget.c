@@ -10,13 +10,6 @@ bool ad_budget_take(ad_budget *budget, size_t amount)
     return true;
 }
 
-ad_status ad_budget_charge(ad_budget *budget, size_t bytes, ad_error *err)
-{
-    while (!ad_budget_take(budget, bytes))
-        AD_TRY(ad_budget_check(budget, bytes, err));
-    return AD_OK;
-}
-
 ad_status ad_budget_check(const ad_budget *budget, size_t bytes, ad_error *err)
 {
     size_t available = ad_budget_available(budget);

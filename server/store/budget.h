@@ -13,8 +13,7 @@ typedef struct {
 /* False, and nothing is counted, if the amount does not fit. */
 AD_MUST_CHECK bool ad_budget_take(ad_budget *, size_t amount);
 
-/* Both fail with out_of_memory, and the keys `needed` and `available`. */
-AD_MUST_CHECK ad_status ad_budget_charge(ad_budget *, size_t bytes, ad_error *);
+/* Fails with out_of_memory, and the keys `needed` and `available`. */
 AD_MUST_CHECK ad_status ad_budget_check(const ad_budget *, size_t bytes, ad_error *);
 
 void ad_budget_refund(ad_budget *, size_t bytes);

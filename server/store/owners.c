@@ -19,7 +19,7 @@ static ad_account *find_or_add(ad_store *store, ad_text name)
 
 ad_status ad_store_account(ad_store *store, ad_text name, ad_account **account, ad_error *err)
 {
-    if (!ad_is_user_name(name))
+    if (!ad_user_name_is_valid(name.bytes, name.length))
         return ad_fail(err, AD_INVALID, "'%.*s' is not the name of a user", AD_TEXT_ARGS(name));
     pthread_mutex_lock(&store->lock);
     *account = find_or_add(store, name);

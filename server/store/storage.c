@@ -26,8 +26,8 @@ static ad_status allocate(ad_storage *storage, ad_stream *stream)
     return status;
 }
 
-ad_status ad_storage_create_for(ad_account *account, ad_budget *budget, ad_stream *stream,
-                                size_t bytes, ad_storage **created)
+ad_status ad_storage_create(ad_account *account, ad_budget *budget, ad_stream *stream, size_t bytes,
+                            ad_storage **created)
 {
     ad_storage *storage = malloc(sizeof *storage);
     if (!storage)

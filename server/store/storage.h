@@ -58,14 +58,8 @@ typedef struct {
 } ad_array;
 
 /* Uninitialised, with one reference. It fails into stream->error. */
-AD_MUST_CHECK ad_status ad_storage_create_for(ad_account *, ad_budget *, ad_stream *, size_t bytes,
-                                              ad_storage **);
-
-AD_MUST_CHECK static inline ad_status ad_storage_create(ad_budget *budget, ad_stream *stream,
-                                                        size_t bytes, ad_storage **created)
-{
-    return ad_storage_create_for(NULL, budget, stream, bytes, created);
-}
+AD_MUST_CHECK ad_status ad_storage_create(ad_account *, ad_budget *, ad_stream *, size_t bytes,
+                                          ad_storage **);
 
 /* A user's first name for a storage is charged to their quota, and the last is refunded. Both do
  * nothing if the storage or the account is NULL. */

@@ -61,11 +61,6 @@ static inline bool ad_name_is_shared(ad_text name)
 
 void ad_store_init(ad_store *, size_t memory_limit);
 
-static inline bool ad_is_user_name(ad_text name)
-{
-    return ad_user_name_is_valid(name.bytes, name.length);
-}
-
 /* The account of that name. A new one has no role. */
 AD_MUST_CHECK ad_status ad_store_account(ad_store *, ad_text name, ad_account **, ad_error *);
 

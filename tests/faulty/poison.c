@@ -25,10 +25,10 @@ static void *poison_host(void *data, size_t bytes)
     return data ? memset(data, noise(), bytes) : NULL;
 }
 
-WRAP(ad_status, storage_create_for, ad_account *account, ad_budget *budget, ad_stream *stream,
+WRAP(ad_status, storage_create, ad_account *account, ad_budget *budget, ad_stream *stream,
      size_t bytes, ad_storage **created)
 {
-    AD_TRY(real_storage_create_for(account, budget, stream, bytes, created));
+    AD_TRY(real_storage_create(account, budget, stream, bytes, created));
     int64_t padded = ad_ceil_div((int64_t)bytes, AD_ALIGNMENT) * AD_ALIGNMENT;
     return poison(stream, (*created)->data, padded);
 }

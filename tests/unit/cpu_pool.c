@@ -5,7 +5,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { THREADS = 4, CALLERS = 3, CHUNKS = 200, JOBS = 50 };
@@ -13,16 +12,12 @@ enum { THREADS = 4, CALLERS = 3, CHUNKS = 200, JOBS = 50 };
 typedef struct {
     ad_pool *pool;
     int runs[CHUNKS];
-    atomic_bool busy[THREADS];
-    atomic_int clashes;
 } tally;
 
-static void count_run(void *context, int64_t chunk, int thread)
+static void count_run(void *context, int64_t chunk)
 {
     tally *t = context;
-    t->clashes += atomic_exchange(&t->busy[thread], true);
     t->runs[chunk]++;
-    t->busy[thread] = false;
 }
 
 static void *run_jobs(void *context)
@@ -44,7 +39,6 @@ START_TEST(every_chunk_of_every_caller_runs_once)
     }
     for (int i = 0; i < CALLERS; i++) {
         pthread_join(callers[i], NULL);
-        ck_assert_int_eq(tallies[i].clashes, 0);
         for (int chunk = 0; chunk < CHUNKS; chunk++)
             ck_assert_int_eq(tallies[i].runs[chunk], JOBS);
     }
@@ -57,9 +51,9 @@ typedef struct {
     sem_t entered, released;
 } blockade;
 
-static void block(void *context, int64_t chunk, int thread)
+static void block(void *context, int64_t chunk)
 {
-    (void)chunk, (void)thread;
+    (void)chunk;
     blockade *b = context;
     sem_post(&b->entered);
     sem_wait(&b->released);

@@ -32,7 +32,7 @@ static void close_store(void)
 static ad_storage *create(size_t bytes)
 {
     ad_storage *storage = NULL;
-    ck_assert(!ad_storage_create(&store.memory, stream, bytes, &storage));
+    ck_assert(!ad_storage_create(NULL, &store.memory, stream, bytes, &storage));
     return storage;
 }
 
@@ -75,7 +75,7 @@ END_TEST
 START_TEST(the_limit_is_exact)
 {
     ad_storage *most = create(LIMIT - 5), *refused;
-    ck_assert_int_eq(ad_storage_create(&store.memory, stream, 6, &refused), AD_OUT_OF_MEMORY);
+    ck_assert_int_eq(ad_storage_create(NULL, &store.memory, stream, 6, &refused), AD_OUT_OF_MEMORY);
     assert_has(stream->error.text, "[needed=6 available=5]");
     ad_storage_release(create(5), stream);
     ad_storage_release(most, stream);
