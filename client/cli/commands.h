@@ -15,7 +15,7 @@ int ad_run_ping(ad_words words);
 int ad_run_top(ad_words words);
 int ad_run_token(ad_words words);
 
-void ad_print_rm_options(void);
+void ad_print_rm_help(void);
 void ad_print_ping_help(void);
 void ad_print_top_help(void);
 void ad_print_token_help(void);

@@ -64,7 +64,7 @@ static const command commands[] = {
     {"get", "/NAME [FILE]", "Print an array, or save it as .npy; - is standard output.", ad_run_get,
      NULL},
     {"ls", "[/PREFIX]", "List the shared arrays.", ad_run_ls, NULL},
-    {"rm", "/NAME...", "Remove arrays.", ad_run_rm, ad_print_rm_options},
+    {"rm", "/NAME...", "Remove arrays.", ad_run_rm, ad_print_rm_help},
     {"ops", "", "List the daemon's operations.", ad_run_ops, NULL},
     {"ping", "[OPTION]...", "Check the daemon's health.", ad_run_ping, ad_print_ping_help},
     {"top", "[OPTION]...", "Show clients, memory and rates, live.", ad_run_top, ad_print_top_help},

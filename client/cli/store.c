@@ -110,7 +110,7 @@ int ad_run_ls(ad_words words)
     return EXIT_SUCCESS;
 }
 
-void ad_print_rm_options(void)
+void ad_print_rm_help(void)
 {
     ad_print_options(rm_options, AD_COUNT(rm_options));
 }

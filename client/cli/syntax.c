@@ -55,7 +55,7 @@ static json_object *parse_integer(const char *argument, const char *word)
     return value;
 }
 
-json_object *ad_parse_word(const char *argument, const char *word)
+json_object *ad_word_value(const char *argument, const char *word)
 {
     if (ad_find_word((const char *const[]){"null", "nil", "None", NULL}, word) >= 0)
         return NULL;
@@ -143,7 +143,7 @@ static json_object *read_word(reader *in)
         json_object_object_add(literal, "data", read_value(in));
         return literal;
     }
-    json_object *value = ad_parse_word(in->argument, text);
+    json_object *value = ad_word_value(in->argument, text);
     json_object_put(word);
     return value;
 }

@@ -17,4 +17,4 @@ json_object *ad_parse_list(const char *argument, const char *text);
 json_object *ad_parse_map(const char *argument, const char *text);
 
 /* What one word spells. */
-json_object *ad_parse_word(const char *argument, const char *word);
+json_object *ad_word_value(const char *argument, const char *word);

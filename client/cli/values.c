@@ -80,7 +80,7 @@ static json_object *each(const context *in, json_object *value, json_type type, 
 static json_object *to_number(const context *in, json_object *value)
 {
     json_object *number = is_text(value)
-                              ? ad_parse_word(in->arg->name, json_object_get_string(value))
+                              ? ad_word_value(in->arg->name, json_object_get_string(value))
                               : json_object_get(value);
     if (!is_number(number))
         refuse(in, value, "a number");
@@ -222,7 +222,7 @@ static json_object *to_slice(const context *in, json_object *value)
     char *copy = ad_format("%s", json_object_get_string(value)), *rest = copy;
     for (size_t i = 0; rest; i++) {
         const char *part = strsep(&rest, ":");
-        json_object *bound = *part ? ad_parse_word(in->arg->name, part) : NULL;
+        json_object *bound = *part ? ad_word_value(in->arg->name, part) : NULL;
         if (i == AD_COUNT(keys) || (bound && !json_object_is_type(bound, json_type_int)))
             refuse(in, value, "a slice of integers, start:stop:step");
         if (bound)

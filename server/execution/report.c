@@ -121,7 +121,7 @@ void ad_report_batch(ad_session *session, ad_batch *batch)
         time_requests(session, batch);
 }
 
-void ad_report_end(ad_session *session, ad_batch *batch, ad_status farewell)
+void ad_report_closing(ad_session *session, ad_batch *batch, ad_status farewell)
 {
     static ad_log_event closed = {.level = AD_LOG_DEBUG, .message = "connection closed"};
     ad_activity *activity = &session->client.activity;

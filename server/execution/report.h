@@ -14,4 +14,4 @@ void ad_report_unfinished(ad_session *);
 void ad_report_batch(ad_session *, ad_batch *);
 
 /* `farewell` is the failure that the connection ends with, or AD_OK. */
-void ad_report_end(ad_session *, ad_batch *, ad_status farewell);
+void ad_report_closing(ad_session *, ad_batch *, ad_status farewell);

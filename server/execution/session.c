@@ -269,7 +269,7 @@ static void end(ad_session *session, ad_batch *batch, bool says_farewell)
     ad_scope_clear(&client->scope, batch->stream);
     ad_regions_detach_all(&client->regions);
     ad_client_leave(client);
-    ad_report_end(session, batch, says_farewell ? session->farewell.code : AD_OK);
+    ad_report_closing(session, batch, says_farewell ? session->farewell.code : AD_OK);
     client->service->connections--;
 
     if (says_farewell) {
