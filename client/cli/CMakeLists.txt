@@ -1,8 +1,10 @@
 arrayd_dependency(jsonc MODULES json-c ARCHIVES libjson-c)
 
 arrayd_layer(cli
-  SOURCES arguments.c help.c json.c operation.c options.c ping.c print.c progress.c results.c
-          session.c store.c syntax.c text.c token.c top.c top_view.c transfer.c values.c
+  SOURCES help.c json.c options.c print.c progress.c results.c session.c text.c transfer.c words.c
+          commands/operation.c commands/ping.c commands/store.c commands/token.c commands/top.c
+          commands/top_view.c
+          parse/arguments.c parse/syntax.c parse/values.c
           bench/answers.c bench/bench.c bench/config.c bench/data.c bench/lane.c bench/load.c
           bench/recording.c bench/replay.c bench/report.c bench/scenario.c bench/tally.c
           bench/workloads.c

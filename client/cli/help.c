@@ -1,7 +1,8 @@
 #include "cli/help.h"
 
-#include "cli/text.h"
+#include "cli/words.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define ARROW " -> "

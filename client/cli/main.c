@@ -1,13 +1,14 @@
 /* arrayctl: reads the options that every command shares, and picks the command. */
 #include "cli/bench/bench.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/help.h"
 #include "cli/session.h"
-#include "cli/text.h"
+#include "cli/words.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

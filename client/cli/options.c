@@ -2,6 +2,7 @@
 
 #include "cli/session.h"
 #include "cli/text.h"
+#include "cli/words.h"
 
 #include <ctype.h>
 #include <math.h>

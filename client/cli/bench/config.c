@@ -1,7 +1,6 @@
 #include "cli/bench/config.h"
 
 #include "cli/session.h"
-#include "cli/text.h"
 #include "proto/dtype.h"
 #include "proto/system.h"
 

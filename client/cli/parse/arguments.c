@@ -1,10 +1,10 @@
-#include "cli/arguments.h"
+#include "cli/parse/arguments.h"
 
 #include "cli/json.h"
+#include "cli/parse/syntax.h"
+#include "cli/parse/values.h"
 #include "cli/session.h"
-#include "cli/syntax.h"
-#include "cli/text.h"
-#include "cli/values.h"
+#include "cli/words.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/top_view.h"
+#include "cli/commands/top_view.h"
 
 #include "cli/json.h"
 #include "cli/session.h"

@@ -1,10 +1,11 @@
-#include "cli/values.h"
+#include "cli/parse/values.h"
 
 #include "cli/json.h"
 #include "cli/options.h"
+#include "cli/parse/syntax.h"
 #include "cli/session.h"
-#include "cli/syntax.h"
 #include "cli/text.h"
+#include "cli/words.h"
 #include "proto/dtype.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* arrayctl token: makes a token, and the line of the tokens file that admits it. */
 #include "proto/token.h"
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/json.h"
 #include "cli/session.h"
 

@@ -1,13 +1,13 @@
 /* The short commands for stored arrays: put, get, ls, rm and ops. */
-#include "cli/arguments.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/json.h"
+#include "cli/parse/arguments.h"
+#include "cli/parse/values.h"
 #include "cli/print.h"
 #include "cli/results.h"
 #include "cli/session.h"
 #include "cli/text.h"
 #include "cli/transfer.h"
-#include "cli/values.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
-#include "cli/syntax.h"
+#include "cli/parse/syntax.h"
 
 #include "cli/json.h"
 #include "cli/session.h"
-#include "cli/text.h"
+#include "cli/words.h"
+#include "proto/limits.h"
 
 #include <ctype.h>
 #include <errno.h>
