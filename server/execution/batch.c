@@ -1,7 +1,7 @@
 #include "execution/batch.h"
 
+#include "execution/metering/trace.h"
 #include "execution/room.h"
-#include "execution/trace.h"
 #include "store/wait.h"
 
 #include <stdlib.h>

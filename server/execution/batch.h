@@ -5,7 +5,7 @@
 #pragma once
 
 #include "execution/health.h"
-#include "execution/meter.h"
+#include "execution/metering/meter.h"
 #include "execution/writer.h"
 #include "proto/choices.h"
 #include "store/storage.h"

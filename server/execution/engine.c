@@ -1,6 +1,6 @@
 /* The workers, and how sessions take turns on them, one batch at a time. */
+#include "execution/metering/trace.h"
 #include "execution/session.h"
-#include "execution/trace.h"
 #include "kernels/cpu/trim.h"
 #include "proto/clock.h"
 

@@ -1,6 +1,6 @@
 #include "execution/intake.h"
 
-#include "execution/parse.h"
+#include "execution/parse/parse.h"
 #include "proto/rpc.h"
 
 enum {

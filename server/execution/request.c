@@ -1,8 +1,8 @@
 #include "execution/request.h"
 
-#include "execution/admission.h"
-#include "execution/parse.h"
-#include "execution/trace.h"
+#include "execution/authentication.h"
+#include "execution/metering/trace.h"
+#include "execution/parse/parse.h"
 #include "proto/rpc.h"
 
 #include <unistd.h>

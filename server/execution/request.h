@@ -2,9 +2,9 @@
 #pragma once
 
 #include "access/users.h"
-#include "execution/activity.h"
 #include "execution/batch.h"
 #include "execution/call.h"
+#include "execution/metering/activity.h"
 #include "execution/regions.h"
 #include "record/recorder.h"
 #include "snapshot/snapshot.h"

@@ -1,7 +1,7 @@
 #include "execution/session.h"
 
-#include "execution/admission.h"
-#include "execution/report.h"
+#include "execution/authentication.h"
+#include "execution/metering/report.h"
 #include "proto/clock.h"
 
 #include <stdlib.h>

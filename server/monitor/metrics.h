@@ -1,7 +1,7 @@
 /* The daemon's figures in Prometheus's text format. */
 #pragma once
 
-#include "execution/readings.h"
+#include "execution/metering/readings.h"
 
 #include <stdio.h>
 

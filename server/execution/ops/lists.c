@@ -1,6 +1,6 @@
 /* The operations that build lists: expand, combinations, interleave. */
-#include "execution/checks.h"
-#include "execution/lists.h"
+#include "execution/ops/checks.h"
+#include "execution/ops/offsets.h"
 
 #include <inttypes.h>
 

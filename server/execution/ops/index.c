@@ -1,5 +1,5 @@
 /* The operations on a selection of several axes: index, assign. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 /* What `at` picks. An integer selector adds to the base, and leaves no axis in either field. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 #include <inttypes.h>
 

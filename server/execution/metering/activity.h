@@ -1,7 +1,7 @@
 /* What each open connection is doing, where other threads can see it. */
 #pragma once
 
-#include "execution/meter.h"
+#include "execution/metering/meter.h"
 #include "store/account.h"
 
 #include <pthread.h>

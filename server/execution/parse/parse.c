@@ -1,4 +1,4 @@
-#include "execution/parse.h"
+#include "execution/parse/parse.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "execution/readings.h"
+#include "execution/metering/readings.h"
 
 #include "execution/session.h"
 

@@ -1,5 +1,5 @@
 /* The operations that rearrange whole arrays: reshape, transpose, concat. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "execution/report.h"
+#include "execution/metering/report.h"
 
 #include "log/log.h"
 #include "proto/clock.h"

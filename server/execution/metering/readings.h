@@ -2,7 +2,7 @@
 #pragma once
 
 #include "execution/engine.h"
-#include "execution/meter.h"
+#include "execution/metering/meter.h"
 #include "store/account.h"
 
 typedef struct {

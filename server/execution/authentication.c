@@ -1,4 +1,4 @@
-#include "execution/admission.h"
+#include "execution/authentication.h"
 
 ad_status ad_client_admit(ad_client *client, const ad_op_spec *op, ad_error *err)
 {

@@ -1,5 +1,5 @@
 /* The operations that compare each item with the next: flags, diff. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 ad_status ad_op_flags(ad_call *call, const ad_flags_args *args)
 {

@@ -1,5 +1,5 @@
 /* The operations on one array of positions: carry, carry_missing, take. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 static ad_status check_carry(ad_call *call, const ad_arg *index, const ad_arg *length)
 {

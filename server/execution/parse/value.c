@@ -1,5 +1,5 @@
 /* Single values: numbers, words, names and small maps. */
-#include "execution/parse.h"
+#include "execution/parse/parse.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "execution/trace.h"
+#include "execution/metering/trace.h"
 
 bool ad_is_tracing;
 

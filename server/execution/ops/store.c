@@ -1,5 +1,5 @@
 /* The operations on names and their arrays: put, get, write, bind, describe, list, free. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 #include "execution/request.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The operations that make an array from nothing: full, arange, random. */
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 static ad_status make(ad_call *call, const ad_shape *shape, ad_dtype dtype, ad_span *out)
 {

@@ -1,6 +1,6 @@
-#include "execution/lists.h"
+#include "execution/ops/offsets.h"
 
-#include "execution/checks.h"
+#include "execution/ops/checks.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The operations about the daemon and its connections: hello, ping, ops, stats, clients, attach and
  * detach. */
-#include "execution/admission.h"
-#include "execution/checks.h"
+#include "execution/authentication.h"
+#include "execution/ops/checks.h"
 #include "proto/clock.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "execution/activity.h"
+#include "execution/metering/activity.h"
 
 #include "proto/clock.h"
 

@@ -1,6 +1,6 @@
 /* The four forms of an array: a name, a literal, a flat list, and a range of a region. */
-#include "execution/checks.h"
-#include "execution/parse.h"
+#include "execution/ops/checks.h"
+#include "execution/parse/parse.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The operations that keep some items: nonzero, filter, runs, select. */
-#include "execution/checks.h"
-#include "execution/lists.h"
+#include "execution/ops/checks.h"
+#include "execution/ops/offsets.h"
 
 static ad_status mark(ad_call *call, ad_span x, ad_mark_test test, int64_t skip, ad_marks *marks)
 {

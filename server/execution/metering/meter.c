@@ -1,4 +1,4 @@
-#include "execution/meter.h"
+#include "execution/metering/meter.h"
 
 #define DECADE(first) (first), (first)*5 / 2, (first)*5
 
