@@ -47,6 +47,41 @@ def test_an_error_names_the_call_that_caused_it(connection):
     assert int(x.sum()) == 10
 
 
+def test_a_bad_index_costs_no_other_array(connection):
+    x, far = connection.arange(5), connection.asarray([1, -7])
+    good = far * 2
+    guarded = np.where(far > 0, x[far], 0)
+    bad = x[far - 1]
+    for spoil in (lambda: arrayd.Record({"good": good, "bad": bad + 1}), lambda: guarded + bad):
+        with pytest.raises(arrayd.OutOfRangeError, match=r"bad = x\[far - 1\]"):
+            spoil().compute()
+    assert (good.tolist(), guarded.tolist()) == ([2, -14], [1, 0])
+
+    rows = connection.asarray({"table": np.ones((5, 2))})[far]
+    with pytest.raises(arrayd.OutOfRangeError, match=r"(?s)is out of bounds.*rows = connection"):
+        rows.table.tolist()
+    with pytest.raises(arrayd.InvalidError, match="full was given an integer of more than 64"):
+        connection.zeros(2**70)
+
+
+def test_cutting_a_long_expression_keeps_an_index_guarded(connection):
+    lists, fill = connection.asarray([[7], []]), connection.arange(2)
+    for steps in range(1, 200):
+        fill = fill + 1
+        assert lists.firsts(fill).tolist() == [7, 1 + steps]
+
+
+def test_what_ran_out_of_memory_can_be_tried_again():
+    with Daemon("--memory-limit", "64MiB") as daemon, daemon.connect() as connection:
+        x = connection.ones(2 << 20, bool)
+        ballast = connection.zeros(7 << 20).compute()
+        kept = np.flatnonzero(x)
+        with pytest.raises(arrayd.OutOfMemoryError):
+            kept.compute()
+        del ballast
+        assert len(x[x]) == len(x)
+
+
 def test_the_daemons_errors_are_classes_with_details():
     with Daemon("--memory-limit", "64MiB") as daemon, daemon.connect() as connection:
         huge = connection.zeros(10**9)
@@ -77,7 +112,8 @@ def test_memory_is_freed_with_the_object():
             a, b = lists[lists.x > 5][lists.counts > 0].combinations()
             result = (a.x * b.x - b.x.max()).argmax(keepdims=True).compute()
             assert used() > 8000
-            del lists, a, b, result
+            unused = lists.x[:, ::2]
+            del lists, a, b, result, unused
             # The connection is idle from here on, so no request carries the `free`.
             deadline = time.monotonic() + 60
             while used():

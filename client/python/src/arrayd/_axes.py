@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _dtypes, _shape, _steps
+from . import _dtypes, _shape, _site, _steps
 from ._dtypes import BOOL, INT64, NAMES, DType
 from ._errors import InvalidError
 from ._node import Node, Session
-from ._requests import run, settled, shape_of
+from ._requests import run, run_take, settled, shape_of
 from ._shape import Extent, Shape, Size
+from ._site import Site
 
 Axes = int | Sequence[int] | None
 
@@ -129,9 +130,8 @@ def diff(node: Node, axis: int = -1, extent: Extent | None = None) -> Node:
     return _steps.cast(result, node.dtype)
 
 
-def take(node: Node, index: Node, axis: int) -> Node:
-    shape = _replaced(node.shape, axis, *index.shape)
-    return run("take", node.dtype, shape, node.session, x=node, index=index, axis=axis)
+def take(node: Node, index: Node, axis: int, suspect: Site | None = None) -> Node:
+    return run_take(node, index, axis, suspect or _site.here())
 
 
 def nonzero(node: Node) -> Node:

@@ -13,7 +13,7 @@ from typing import Any
 import msgpack
 
 from . import _errors, _site
-from ._errors import DisconnectedError, Error, LimitError
+from ._errors import DisconnectedError, Error, InvalidError, LimitError
 
 _MAX_MESSAGE = 64 << 20
 _MAX_IN_FLIGHT = 1024
@@ -118,7 +118,10 @@ class Channel:
             # The daemon answers with id 0 when it cannot read one.
             request = Request(self._last_id % 0xFFFFFFFF + 1, method, causes or [])
             request.on_reply = on_reply
-            message = self._packer.pack((0, request.id, method, (arguments,)))
+            try:
+                message = self._packer.pack((0, request.id, method, (arguments,)))
+            except OverflowError:
+                raise InvalidError(f"{method} was given an integer of more than 64 bits") from None
             if len(message) > _MAX_MESSAGE:
                 raise LimitError(
                     f"the {method} request has {len(message)} bytes, and {_MAX_MESSAGE} is the "

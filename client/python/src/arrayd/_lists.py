@@ -32,6 +32,10 @@ class Lists:
         self.serial = next(serials)  # shared by lists that were found equal
         self.chosen_by: Node | None = None
 
+    @property
+    def failed(self) -> bool:
+        return self.offsets.failed
+
     def counts(self) -> Node:
         return self._lazily("counts", self.count, lambda: _axes.diff(self.offsets, 0, self.count))
 
@@ -138,7 +142,8 @@ class Lists:
         picked = apply(np.negative, apply(np.floor_divide, apply(np.subtract, first, end), stride))
         lists = _of_ranges(begin, apply(np.add, begin, picked), self.count)
         if stride != 1:
-            origin = gather(begin, lists.parents())
+            # `parents()` would hold the lists, and the cycle would keep their memory.
+            origin = gather(begin, lists._spelled_out("parent"))
             steps = apply(np.subtract, lists.items.index, origin)
             lists.items = Rows(apply(np.add, origin, apply(np.multiply, steps, stride)))
         return lists

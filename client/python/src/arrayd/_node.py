@@ -3,7 +3,7 @@
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ._channel import Channel, Request
 from ._dtypes import DType
@@ -11,10 +11,18 @@ from ._shape import Shape
 from ._site import Site
 from ._transfer import Transfers
 
-T = TypeVar("T")
+
+class _Result(Protocol):
+    @property
+    def failed(self) -> bool: ...
+
+
+T = TypeVar("T", bound=_Result)
 
 GATHER = "{}[{}]"
+WHERE = "where({},{},{})"
 LEAF_WEIGHT = 4
+SAFE: frozenset[Site] = frozenset()
 
 serials = itertools.count()
 
@@ -30,9 +38,12 @@ class Session:
         self._memo: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
 
     def remember(self, key: object, make: Callable[[], T]) -> T:
-        """One result for each key while it lives, so that columns cut alike keep one structure."""
+        """One result for each key while it lives, so that columns cut alike keep one structure.
+
+        One that failed is made again, since there may be memory for it now.
+        """
         found: T | None = self._memo.get(key)
-        if found is None:
+        if found is None or found.failed:
             found = self._memo[key] = make()
         return found
 
@@ -69,6 +80,7 @@ class Node:
         "make",
         "number",
         "operands",
+        "risks",
         "serial",
         "session",
         "shape",
@@ -84,6 +96,10 @@ class Node:
         self.number: int | float | None = None
         self.bind(None)
 
+    @property
+    def failed(self) -> bool:
+        return bool(self.binding and self.binding.request.text)
+
     def bind(self, binding: Binding | None) -> None:
         """Forgets the recipe, which frees whatever only that needed."""
         self.binding = binding
@@ -91,5 +107,6 @@ class Node:
         self.operands: tuple[Node, ...] = ()
         self.make: Callable[[], Node] | None = None
         self.suspect: Site | None = None  # the call to blame, if this step can fail
+        self.risks = SAFE  # the same, of all the recipe's steps
         # Upper bounds on the recipe: its code, the arrays it reads, and the passes before it.
         self.weight, self.leaves, self.depth = LEAF_WEIGHT, 1, 0

@@ -7,9 +7,9 @@ from typing import Any
 
 from . import _dtypes, _shape
 from ._channel import Request
-from ._dtypes import MAX_RANK, DType, Host
+from ._dtypes import BOOL, MAX_RANK, DType, Host
 from ._errors import InvalidError, UnrepresentableError
-from ._node import GATHER, Binding, Node, Session
+from ._node import GATHER, WHERE, Binding, Node, Session
 from ._shape import Shape, Size
 from ._site import Site
 from ._transfer import LARGE
@@ -34,6 +34,17 @@ def run_many(
         causes: list[Request] = []
         _produce(method, with_names(session, arguments, causes), causes, nodes)
     return list(nodes.values())
+
+
+def run_take(node: Node, index: Node, axis: int, suspect: Site) -> Node:
+    """Fails as a gather does, since the daemon's words would be of an index that was rewritten."""
+    session, shape = node.session, (*node.shape[:axis], *index.shape, *node.shape[axis + 1 :])
+    result = Node(session, node.dtype, shape)
+    with session.channel:
+        causes: list[Request] = []
+        arguments = with_names(session, {"x": node, "index": index, "axis": axis}, causes)
+        _produce("take", arguments, causes, {"": result}, partial(_blame, suspect, ()))
+    return result
 
 
 def send(method: str, session: Session, /, **arguments: Any) -> Request:
@@ -134,7 +145,10 @@ def _diagnose(suspects: Sequence[Node], failed: Request) -> None:
         site, channel = suspect.suspect, suspect.session.channel
         if channel.closed or not site:
             continue
-        request = stored(suspect).request
+        # Another node takes the failure, since a `where` may make good use of this one.
+        probe = Node(suspect.session, BOOL, suspect.shape)
+        probe.form, probe.operands, probe.depth = "bool({})", (suspect,), suspect.depth
+        request = stored(probe).request
         channel.settle(request)
         if request.text.startswith(code):
             failed.site = site
@@ -142,14 +156,17 @@ def _diagnose(suspects: Sequence[Node], failed: Request) -> None:
 
 
 def store(nodes: Iterable[Node]) -> None:
-    """Has the daemon compute those that are still recipes, with one `eval` for each shape."""
-    groups: dict[Shape, dict[Node, None]] = {}
+    """Has the daemon compute those that are still recipes, with one `eval` for each shape.
+
+    Only those that can fail in the same calls share one, so that none fails for another's sake.
+    """
+    groups: dict[object, dict[Node, None]] = {}
     for node in nodes:
         if make := node.make:
             with node.session.channel:
                 node.bind(node.binding or stored(make()))
         elif not node.binding:
-            groups.setdefault(node.shape, {})[node] = None
+            groups.setdefault((node.shape, node.risks), {})[node] = None
     for group in groups.values():
         with next(iter(group)).session.channel:
             if any(node.depth for node in group):
@@ -208,6 +225,7 @@ class _Program:
         self._variables: dict[str, object] = {}
         self._causes: list[Request] = []
         self._suspects: list[Node] = []
+        self._guarded: set[Site] = set()
         self._outputs = {self._term(root): root for root in roots}
 
     def _term(self, node: Node) -> str:
@@ -219,13 +237,15 @@ class _Program:
             self._causes.append(node.binding.request)
         else:
             if node.number is None:
-                text = node.form.format(*[self._term(operand) for operand in node.operands])
+                text = node.form.format(*map(self._term, node.operands))
             else:
                 text = node.form.format(self._variable(node.number))
             term = f"t{len(self._lines)}"
             self._lines.append(f"{term}={text}")
             if node.suspect:
                 self._suspects.append(node)
+            if node.risks and node.form is WHERE:
+                self._guarded.update(*[branch.risks for branch in node.operands[1:]])
         self._terms[node] = term
         return term
 
@@ -240,7 +260,8 @@ class _Program:
         if len(outputs) == 1:
             outputs = {"": next(iter(outputs.values()))}
         sites = list(dict.fromkeys(node.suspect for node in self._suspects if node.suspect))
-        doubtful = self._suspects if len(sites) > 1 else ()
+        doubtful = self._suspects if len(sites) > 1 else []
+        doubtful.sort(key=lambda node: node.suspect in self._guarded)
         arguments = {"expr": text, "vars": self._variables}
         blame = partial(_blame, sites[-1], doubtful) if sites else None
         request = _produce("eval", arguments, self._causes, outputs, blame)

@@ -27,7 +27,7 @@ class Rows:
     def of(self, node: Node) -> Node:
         if len(node.shape) == 1:
             return _steps.gather(node, self.index, self.suspect)
-        return _axes.take(node, self.index, 0)
+        return _axes.take(node, self.index, 0, self.suspect)
 
 
 def as_index(key: Any) -> Host:

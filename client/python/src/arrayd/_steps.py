@@ -9,7 +9,7 @@ import numpy as np
 from . import _shape, _site
 from ._dtypes import BOOL, FLOAT32, INT64, NAMES, DType
 from ._errors import InvalidError
-from ._node import GATHER, LEAF_WEIGHT, Node, Session
+from ._node import GATHER, LEAF_WEIGHT, SAFE, WHERE, Node, Session
 from ._requests import MAX_LEAF_AXES, MAX_WEIGHT, check_session, store
 from ._shape import Shape
 from ._site import Site
@@ -101,18 +101,23 @@ def step(
     session = operands[0].session
     shape, certain = _shape.broadcast([operand.shape for operand in operands])
     node = Node(session, dtype, shape)
-    total, leaves, depth = weight, 0, 0
-    for operand in operands:
-        check_session(session, operand)
-        total += operand.weight
-        leaves += operand.leaves
-        depth = max(depth, operand.depth)
-    if total > MAX_WEIGHT or leaves * len(shape) > MAX_LEAF_AXES:
-        store(operand for operand in operands if operand.number is None)
-        total, leaves, depth = weight + LEAF_WEIGHT * len(operands), len(operands), 0
+    while True:
+        total, leaves, depth, risks = weight, 0, 0, SAFE
+        for operand in operands:
+            check_session(session, operand)
+            total += operand.weight
+            leaves += operand.leaves
+            depth = max(depth, operand.depth)
+            if operand.risks:
+                risks |= operand.risks
+        if total <= MAX_WEIGHT and leaves * len(shape) <= MAX_LEAF_AXES:
+            break
+        # No more than needed: an index that a `where` guards would fail if stored alone.
+        store([max(operands, key=lambda operand: operand.weight)])
     node.form, node.operands = form, operands
     node.weight, node.leaves, node.depth = total, leaves, depth
     node.suspect = suspect or (None if certain else _site.here())
+    node.risks = risks | {node.suspect} if node.suspect else risks
     return node
 
 
@@ -156,6 +161,7 @@ def gather(source: Node, index: Node, suspect: Site | None = None) -> Node:
     node = step(GATHER, source.dtype, index, weight=2 * _STEP_WEIGHT + LEAF_WEIGHT, suspect=suspect)
     node.operands = source, index
     node.leaves += 1
+    node.risks |= source.risks
     node.depth = max(node.depth, 0 if source.binding else source.depth + 1)
     return node
 
@@ -164,7 +170,7 @@ def where(condition: Operand, a: Operand, b: Operand) -> Node:
     session = _session_of(condition, a, b)
     dtype = np.result_type(*[x.dtype if isinstance(x, Node) else x for x in (a, b)])
     branches = typed(session, a, dtype), typed(session, b, dtype)
-    return step("where({},{},{})", dtype, typed(session, condition, BOOL), *branches)
+    return step(WHERE, dtype, typed(session, condition, BOOL), *branches)
 
 
 def apply(ufunc: np.ufunc, *operands: Operand) -> Node:
