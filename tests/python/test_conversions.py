@@ -99,3 +99,64 @@ def test_what_cannot_be_represented(connection, library, rows, message):
 def test_other_types_are_named(connection, data, message):
     with pytest.raises(arrayd.UnrepresentableError, match=message):
         connection.asarray(data)
+
+
+@pytest.mark.parametrize("convert", [ak.Array, pa.array, list])
+def test_other_libraries_arrays_as_operands_and_indices(connection, convert):
+    x, flat = connection.asarray([[1, 2], [3]]), connection.arange(2)
+    same = convert([[10, 20], [30]])
+    assert (x + same).tolist() == [[11, 22], [33]]
+    assert (x * convert([1, 2])).tolist() == [[1, 2], [6]]
+    assert x[convert([[False, True], [True]])].tolist() == [[2], [3]]
+    assert x[convert([[-1], [0]])].tolist() == [[2], [3]]
+    assert x[convert([1])].tolist() == [[3]]
+    assert arrayd.zip(a=x, b=same).b.tolist() == [[10, 20], [30]]
+    assert arrayd.cartesian(x, same)[1].tolist() == [[10, 20, 10, 20], [30]]
+    assert flat[convert([1, 0])].tolist() == [1, 0]
+    if convert is not list:
+        assert (flat + same).tolist() == [[10, 20], [31]]
+
+
+@pytest.mark.parametrize(
+    "holed", [ak.Array([1, None]), pa.array([1, None]), np.ma.array([1, 0], mask=[0, 1])]
+)
+def test_nulls_are_refused_wherever_they_come_in(connection, holed):
+    x, lists = connection.arange(2), connection.asarray([[1], []])
+    for use in (
+        lambda: x + holed,
+        lambda: x[holed],
+        lambda: x.take(holed),
+        lambda: x.__setitem__(..., holed),
+        lambda: x.histogram(weights=holed),
+        lambda: lists[holed],
+        lambda: lists.firsts(holed),
+        lambda: connection.asarray(holed, float),
+        lambda: connection.asarray([1, None], float),
+    ):
+        with pytest.raises(arrayd.UnrepresentableError, match="nulls"):
+            use()
+
+
+def test_pyarrow_takes_arrays_directly(connection):
+    table = pa.table({"x": np.float32([1, 2]), "y": pa.array([[1], []], pa.large_list(pa.int8()))})
+    record = connection.asarray(table)
+    assert pa.table(record) == pa.table(dict(record)) == table
+    assert pa.array(record.x, pa.float64()) == pa.array([1.0, 2.0])
+    assert pa.array(record).to_pylist() == ak.Array(record).tolist() == table.to_pylist()
+
+
+def test_a_dtype_neither_wraps_nor_rounds_pythons_integers(connection):
+    for data in ([300], [[1], [2, 300]], {"x": [300]}, [{"x": 300}], 300):
+        with pytest.raises(OverflowError, match="300"):
+            connection.asarray(data, "int8")
+    with pytest.raises(OverflowError, match="299"):
+        connection.arange(300, dtype="int8")
+    assert connection.asarray([2**60 + 1, 1.0], int).tolist() == [2**60 + 1, 1]
+
+
+def test_rows_that_are_arrays(connection):
+    rows = [np.int8([1, 2]), np.array([]), np.int8([3])]
+    for data in (rows, np.array(rows, object)):
+        x = connection.asarray(data)
+        assert (x.dtype, x.tolist()) == (np.int8, [[1, 2], [], [3]])
+    assert connection.asarray([x[0], x[2]]).tolist() == [[1, 2], [3]]

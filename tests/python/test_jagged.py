@@ -240,3 +240,35 @@ def test_text(gpu):
         events.Jet + 1
     with pytest.raises(TypeError, match="NumPy has no jagged arrays"):
         np.asarray(x)
+
+
+def test_awkwards_other_spellings(gpu):
+    rows = [{"jets": [{"pt": 1}, {"pt": 2}], "met": 5}, {"jets": [{"pt": 3}], "met": 6}]
+    array, events = ak.Array(rows), gpu.asarray(rows)
+    for function in (
+        lambda e: e["jets", "pt"],
+        lambda e: e[1:, "jets", 0, "pt"],
+        lambda e: e.jets[:, 0, "pt"],
+        lambda e: e.jets[...],
+        lambda e: e.jets.pt[:, : e.met[0] - 4],
+        lambda e: e.jets.pt + e.met[:, None],
+        lambda e: np.concatenate([e, e[...]]),
+    ):
+        assert function(events).tolist() == function(array).tolist()
+    assert np.concatenate([events.jets.pt, events.met], axis=None).tolist() == [1, 2, 3, 5, 6]
+    assert "pt" in events.jets and 3 in events.jets.pt and 4 not in events.jets.pt
+    with pytest.raises(IndexError, match="a Record has 1"):
+        events[0, 1]
+    with pytest.raises(TypeError, match="with_fields"):
+        events["x"] = events.met
+    with pytest.raises(TypeError, match=r"not an arrayd\.Array"):
+        arrayd.cartesian(events.jets, events.met)
+
+
+def test_new_fields_may_be_numbers_or_on_the_host(gpu):
+    x = gpu.arange(3)
+    record = arrayd.zip(w=0.5, x=x[x > 0]).with_fields(y=[7, 8], n=x.sum())
+    assert record.fields == ["w", "x", "y", "n"]
+    assert record.tolist() == [{"w": 0.5, "x": n, "y": 6 + n, "n": 3} for n in (1, 2)]
+    with pytest.raises(arrayd.InvalidError, match="'w' is a single number"):
+        gpu.asarray({"w": 1, "x": x})

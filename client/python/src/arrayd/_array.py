@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _axes, _dtypes, _histogram, _indexing, _shape, _steps
+from . import _axes, _dtypes, _histogram, _indexing, _rows, _shape, _steps
 from ._axes import Axes
 from ._column import Column
 from ._dtypes import INT64, DType, Host
@@ -136,7 +136,7 @@ class Array(Elementwise):
         return Array(_indexing.get(self._node, self._key(key)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        items = _steps.typed(self._session, operand_of(self._session, value), self.dtype)
+        items = _steps.typed(self._session, self._align(self._adopt(value)), self.dtype)
         self._node = _indexing.assign(self._node, self._key(key), items)
 
     __iadd__, __isub__ = _in_place(operator.add), _in_place(operator.sub)
@@ -168,9 +168,13 @@ class Array(Elementwise):
         return Array(_axes.transpose(self._node, order))
 
     def take(self, indices: Any, axis: int | None = None) -> "Array":
+        index: Any = self._adopt(indices)
+        index = index if isinstance(index, Column) else _rows.as_index(index)
+        if index.dtype == bool:  # no mask, as in NumPy
+            index = index.astype(INT64)
         if axis is None:
-            return self.ravel()[(indices,)]
-        return self[(slice(None),) * _axes.check_axis(axis, self.ndim) + (indices,)]
+            return self.ravel()[index]
+        return self[(slice(None),) * _axes.check_axis(axis, self.ndim) + (index,)]
 
     def nonzero(self) -> tuple["Array", ...]:
         flat = Array(_axes.nonzero(self._node))
@@ -282,12 +286,12 @@ class Array(Elementwise):
     ) -> Histogram:
         """Counts all items in half-open bins: `bins` equal ones over `range`, or the edges given."""
         if weights is not None:
-            weights = _axes.ravel(_axes.spread(node_of(self._session, weights), self._node))
+            given = node_of(self._session, self._adopt(weights))
+            weights = _axes.ravel(_axes.spread(given, self._node))
         return _histogram.fill(_axes.ravel(self._node), bins, range, weights)
 
-    @staticmethod
-    def _key(key: Any) -> tuple[Any, ...]:
-        parts = key if isinstance(key, tuple) else (key,)
+    def _key(self, key: Any) -> tuple[Any, ...]:
+        parts = map(self._adopt, key if isinstance(key, tuple) else (key,))
         return tuple(part._as_index() if isinstance(part, Column) else part for part in parts)
 
     @property
@@ -310,6 +314,9 @@ class Array(Elementwise):
 
     def _download(self) -> Host:
         return self.to_numpy()
+
+    def _is_number(self) -> bool:
+        return not self._node.shape
 
     def _as_index(self) -> Node:
         return self._node

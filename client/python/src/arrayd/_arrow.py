@@ -64,6 +64,10 @@ def from_tree(tree: Tree) -> Any:
     return _array(pa, tree)
 
 
+def to_array(tree: Tree) -> Any:
+    return _array(need("pyarrow", "arrow"), tree)
+
+
 def _array(pa: Any, tree: Tree) -> Any:
     if isinstance(tree, dict):
         return pa.StructArray.from_arrays([_array(pa, x) for x in tree.values()], list(tree))

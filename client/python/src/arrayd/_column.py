@@ -47,10 +47,25 @@ class Column(ABC):
     @abstractmethod
     def _preview(self) -> str: ...
 
+    def _is_number(self) -> bool:
+        return False
+
     def _as_index(self) -> Node:
         raise IndexError(f"a {type(self).__name__} cannot choose rows")
 
+    def _upload(self, value: Any) -> Any:
+        from . import _upload  # it needs every subclass
+
+        return _upload.asarray(self._session, value)
+
+    def _adopt(self, value: Any) -> Any:
+        """Uploads an operand or index that NumPy would refuse or misread, and leaves any other."""
+        return self._upload(value) if _host.library(value.__class__) else value
+
     def _choose(self, key: Any) -> Self:
+        if key is Ellipsis:
+            return self
+        key = self._adopt(key)
         key = key._as_index() if isinstance(key, Column) else key
         rows = _rows.choose(key, self._session, self._size(), self._length)
         if len(rows.index.shape) != 1:
@@ -60,6 +75,11 @@ class Column(ABC):
     def _one_row(self, key: Any) -> Self:
         position = _rows.check_position(operator.index(key), len(self))
         return self._choose(slice(position, position + 1))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be changed; make another with with_fields or where"
+        )
 
     def __len__(self) -> int:
         return _shape.resolve(self._size())
@@ -106,6 +126,10 @@ class Column(ABC):
     def to_arrow(self) -> Any:
         """Downloads it as a `pyarrow.Array`, or as a `pyarrow.Table` if it is a `Record`."""
         return _arrow.from_tree(self._to_host())
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        array = _arrow.to_array(self._to_host())
+        return array if type is None else array.cast(type)
 
 
 def is_position(key: object) -> bool:

@@ -105,10 +105,8 @@ class Connection:
 
         The result is an `Array`, a `Jagged` or a `Record`. `data` may be changed afterwards.
         """
-        if dtype is not None and isinstance(data, np.ndarray):
-            data = data.astype(dtype, copy=False)
-        column = _upload.asarray(self._session, data)
-        return column if dtype is None else column.astype(dtype)
+        held = None if dtype is None else _dtypes.checked(dtype, "the result")
+        return _upload.asarray(self._session, data, held)
 
     def jagged(self, offsets: Any, content: Any) -> Jagged:
         """Lists, of which list `i` is `content[offsets[i]:offsets[i + 1]]`."""
@@ -129,6 +127,7 @@ class Connection:
     ) -> Array:
         """Of integer bounds."""
         span = range(0, start, step) if stop is None else range(start, stop, step)
+        np.array([*span[:1], *span[-1:]], dtype)  # NumPy refuses what the dtype cannot hold
         return Array(_axes.arange(self._session, span)).astype(dtype)
 
     def random(self, shape: int | Sequence[int], dtype: DTypeLike = float, *, seed: int) -> Array:

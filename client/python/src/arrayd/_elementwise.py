@@ -19,6 +19,9 @@ E = TypeVar("E", bound="Elementwise")
 # NumPy's functions that arrayd has, filled in by `_numpy`.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
+# Its subclasses, because `isinstance` of an abstract class is slow.
+_CLASSES: set[type] = set()
+
 _REDUCERS: dict[np.ufunc, str] = {
     np.add: "sum",
     np.multiply: "prod",
@@ -31,12 +34,17 @@ _REDUCERS: dict[np.ufunc, str] = {
 
 def combine(function: Callable[..., Node], *operands: Any) -> Any:
     """Applies `function` to the operands' items. The result is jagged if any of them is."""
-    leader = None
+    leader, foreign = None, False
     for operand in operands:
-        if isinstance(operand, Elementwise) and (leader is None or operand._RANK > leader._RANK):
-            leader = operand
+        if type(operand) in _CLASSES:
+            leader = operand if leader is None or operand._RANK > leader._RANK else leader
+        elif type(operand) not in (bool, int, float):
+            foreign = True
     if leader is None:
         raise TypeError("expected an arrayd.Array or an arrayd.Jagged among the arguments")
+    if foreign:
+        operands = tuple(map(leader._adopt, operands))
+        leader = max([x for x in operands if type(x) in _CLASSES], key=lambda x: x._RANK)
     return leader._like(function(*[leader._align(operand) for operand in operands]))
 
 
@@ -60,6 +68,9 @@ class Elementwise(Column):
     __hash__ = None  # type: ignore[assignment]
 
     _RANK: int  # of two operands, the higher decides the result's class
+
+    def __init_subclass__(cls) -> None:
+        _CLASSES.add(cls)
 
     @abstractmethod
     def _align(self, operand: Any) -> Operand:

@@ -21,15 +21,24 @@ def where(condition: Any, a: Any, b: Any) -> Any:
 
 def zip(fields: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
     """Lists of records if any field is jagged, with the others broadcast; or else a `Record`."""
+    if not isinstance(fields, Mapping | None):
+        raise TypeError(f"zip takes keywords or a dict of fields, not a {type(fields).__name__}")
     given = {**(fields or {}), **more}
     leader = next((x for x in given.values() if isinstance(x, Jagged)), None)
     if leader is None:
-        return Record(dict(builtins.zip(given, on_daemon(given.values()), strict=True)))
+        given = dict(builtins.zip(given, on_daemon(given.values()), strict=True))
+        leader = next((x for x in given.values() if isinstance(x, Jagged)), None)
+    if leader is None:
+        first = min(given, key=lambda name: given[name]._is_number())
+        return Record({first: given[first]}).with_fields(given)[list(given)]
     return Jagged(leader._lists, Record({name: leader._inside(x) for name, x in given.items()}))
 
 
 def cartesian(a: Jagged, b: Jagged) -> tuple[Jagged, Jagged]:
     """The two members of every pair of an item from `a`'s list and one from `b`'s."""
+    a, b = on_daemon([a, b])
+    if other := [type(x).__name__ for x in (a, b) if not isinstance(x, Jagged)]:
+        raise TypeError(f"cartesian takes two of arrayd.Jagged, not an arrayd.{other[0]}")
     a._lists.check_count(b._lists.count, "the second array")
     partners = b._take(Rows(a._lists.parents()))
     offsets = _steps.gather(partners._lists.offsets, a._lists.offsets)
@@ -38,9 +47,11 @@ def cartesian(a: Jagged, b: Jagged) -> tuple[Jagged, Jagged]:
     return Jagged(pairs, firsts), Jagged(pairs, partners._content)
 
 
-def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
     """Joins arrays of one kind. For lists, axis 0 gives more lists, and axis 1 longer ones."""
     columns = on_daemon(arrays)
+    if axis is None:
+        columns, axis = [x if isinstance(x, Record) else x.flatten() for x in columns], 0
     first = columns[0]
     if not isinstance(first, Jagged) or _axes.check_axis(axis, 2) == 0:
         return _join(columns, axis)

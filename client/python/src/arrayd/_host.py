@@ -1,13 +1,14 @@
 """Columns in host memory, on their way between the daemon and another library."""
 
+import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Union
 
 import numpy as np
 
 from . import _dtypes
-from ._dtypes import INT64, Host
+from ._dtypes import INT64, DType, Host
 from ._errors import UnrepresentableError
 
 Tree = Union[Host, "HostLists", dict[str, "Tree"]]
@@ -34,10 +35,19 @@ def too_deep(path: str) -> UnrepresentableError:
     )
 
 
-def numbers(value: Any, path: str) -> Host:
+@functools.cache
+def library(kind: type) -> str:
+    """Which of PyArrow and Awkward has this class, if either does. Awkward subclasses PyArrow."""
+    modules = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    return next((name for name in ("pyarrow", "awkward") if name in modules), "")
+
+
+def numbers(value: Any, path: str, dtype: DType | None = None) -> Host:
     array = _dtypes.on_host(value, called(path))
     if array.dtype == object and any(item is None for item in array.flat):
         raise _dtypes.nulls(called(path))
+    if dtype is not None:  # from `value`, so that NumPy refuses a Python integer that would wrap
+        array = np.asarray(value, dtype)
     _dtypes.checked(array.dtype, called(path))
     return array
 
@@ -58,24 +68,39 @@ def check_flat(content: Tree, path: str) -> Tree:
     return content
 
 
-def from_python(value: Any, path: str) -> Tree:
+def from_python(value: Any, path: str, dtype: DType | None = None) -> Tree:
     """As NumPy reads it, except that lists of unequal lengths are jagged."""
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        value = list(value)
     if not isinstance(value, list | tuple):
-        return numbers(value, path)
+        return numbers(value, path, dtype)
     if value and all(isinstance(row, Mapping) for row in value):
         names = dict.fromkeys(name for row in value for name in row)
-        return {n: from_python([row.get(n) for row in value], inside(path, n)) for n in names}
-    if not value or not any(isinstance(row, list | tuple | np.ndarray) for row in value):
-        return numbers(value, path)
+        return {
+            n: from_python([row.get(n) for row in value], inside(path, n), dtype) for n in names
+        }
+    if not any(map(is_list, value)):
+        return numbers(value, path, dtype)
     if any(row is None for row in value):
         raise _dtypes.nulls(called(path))
-    if not all(isinstance(row, list | tuple) or np.ndim(row) for row in value):
+    if not all(map(is_list, value)):
         raise UnrepresentableError(f"{called(path)} mixes lists and single values")
     counts = [len(row) for row in value]
-    content = from_python(list(itertools.chain.from_iterable(value)), path)
+    content = from_python(_joined(value, path), path, dtype)
     if len(set(counts)) == 1 and isinstance(content, np.ndarray):
         return regular(content, len(counts), counts[0])
     return HostLists(np.cumsum([0, *counts], dtype=INT64), check_flat(content, path))
+
+
+def is_list(row: object) -> bool:
+    return isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0
+
+
+def _joined(rows: Sequence[Any], path: str) -> Any:
+    if all(isinstance(row, np.ndarray) and row.ndim == 1 for row in rows):
+        filled = [row for row in rows if len(row)] or rows  # NumPy makes float64 of `[]`
+        return np.concatenate([_dtypes.on_host(row, called(path)) for row in filled])
+    return list(itertools.chain.from_iterable(rows))
 
 
 def to_python(tree: Tree) -> Any:

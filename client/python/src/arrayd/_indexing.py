@@ -104,7 +104,7 @@ def _selectors(node: Node, parts: list[Any]) -> tuple[list[Any], list[Extent]]:
         size = _shape.known(extent)
         if not isinstance(part, slice):
             at.append(part if size is None else _rows.check_position(part, size))
-        elif part == _WHOLE:
+        elif _rows.is_whole(part):
             at.append(None)
             shape.append(extent)
         else:

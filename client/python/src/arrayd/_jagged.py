@@ -14,10 +14,10 @@ from ._dtypes import BOOL, INT64, DType, Host
 from ._elementwise import Elementwise
 from ._errors import InvalidError, UnrepresentableError
 from ._histogram import Histogram
-from ._host import HostLists, sketch
+from ._host import HostLists, from_python, is_list, sketch
 from ._lists import Lists
 from ._node import Node, Session
-from ._record import Record, names_fields
+from ._record import Record, names_fields, through_fields
 from ._requests import download, run, settled
 from ._rows import Rows
 from ._shape import Extent
@@ -78,8 +78,7 @@ class Jagged(Elementwise):
 
     def unflatten(self, items: Any) -> "Jagged":
         """These lists around other items: the reverse of `flatten`."""
-        content = items if isinstance(items, Column) else Array(node_of(self._session, items))
-        content = as_content(content, self._session)
+        content = as_content(self._upload(items), self._session)
         if not _shape.agree(content._size(), self._lists.total):
             raise InvalidError(
                 f"there are {len(content)} items, but the lists hold {len(self._content)}"
@@ -92,7 +91,7 @@ class Jagged(Elementwise):
             return Record({name: self[name].firsts(fill) for name in self.fields})
         first = _steps.gather(self._items(), self._lists.starts())
         present = _steps.cast(self._lists.counts(), BOOL)
-        return Array(_steps.where(present, first, operand_of(self._session, fill)))
+        return Array(_steps.where(present, first, operand_of(self._session, self._adopt(fill))))
 
     def with_fields(self, fields: Mapping[str, Any] | None = None, /, **more: Any) -> "Jagged":
         """Lists of records that also have these fields, which are broadcast into the lists."""
@@ -110,10 +109,10 @@ class Jagged(Elementwise):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str) or names_fields(key):
             return Jagged(self._lists, self._records()[key])
-        if isinstance(key, Jagged):
-            return self._pick(key)
         if isinstance(key, tuple):
-            return self._index_both_axes(key)
+            return through_fields(self, key)
+        if isinstance(key := self._adopt(key), Jagged):
+            return self._pick(key)
         return self._one_row(key)._content.__copy__() if is_position(key) else self._choose(key)
 
     def __getattr__(self, name: str) -> "Jagged":
@@ -128,8 +127,21 @@ class Jagged(Elementwise):
         """Downloads the array once, and gives its lists."""
         return iter(list(self.tolist()))
 
+    def __contains__(self, value: Any) -> bool:
+        """Whether it has that field, or that item in any list."""
+        return value in self._content
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
         raise TypeError("NumPy has no jagged arrays; use flatten, to_awkward, to_arrow or tolist")
+
+    def _adopt(self, value: Any) -> Any:
+        """Python's lists within a list are jagged here, even if their lengths are equal."""
+        if isinstance(value, list) and value and all(map(is_list, value)):
+            offsets = np.cumsum([0, *map(len, value)], dtype=INT64)
+            items = [item for row in value for item in row]
+            content = from_python(items, "") if items else np.empty(0, np.int8)
+            return self._upload(HostLists(offsets, content))
+        return super()._adopt(value)
 
     def _pick(self, key: "Jagged") -> "Jagged":
         if key._picks and key._picks[0].serial == self._lists.serial:
@@ -143,16 +155,13 @@ class Jagged(Elementwise):
         rows = self._lists.locate(index, key._lists.parents())
         return Jagged(key._lists, self._content._take(rows))
 
-    def _index_both_axes(self, key: tuple[Any, ...]) -> Any:
-        if len(key) == 1:
-            return self[key[0]]
+    def _index_axes(self, key: tuple[Any, ...]) -> Any:
         if len(key) != 2:
             raise IndexError(f"{len(key)} axes were indexed, but a Jagged has 2")
         outer, inner = key
         if is_position(outer):
             return self[outer][inner]
-        whole = outer is Ellipsis or (isinstance(outer, slice) and outer == slice(None))
-        chosen = self if whole else self._choose(outer)
+        chosen = self if _rows.is_whole(outer) else self._choose(outer)
         if isinstance(inner, slice):
             return chosen._cut(chosen._lists.slice(inner))
         if not is_position(inner):
@@ -278,7 +287,7 @@ class Jagged(Elementwise):
 
     def _inside(self, value: Any) -> Array | Record:
         """`value` as content for these lists."""
-        if isinstance(value, Jagged):
+        if isinstance(value := self._adopt(value), Jagged):
             self._lists.check_equal(value._lists)
             return value._content
         if isinstance(value, Record):
@@ -295,6 +304,8 @@ class Jagged(Elementwise):
         value = operand_of(self._session, operand)
         if not isinstance(value, Node) or not value.shape:
             return value
+        if value.shape[1:] == (1,):
+            value = _axes.ravel(value)
         if len(value.shape) > 1:
             raise InvalidError(f"shape {_shape.show(value.shape)} does not broadcast into lists")
         self._lists.check_count(settled(value)[0], "the array beside the lists")

@@ -1,13 +1,15 @@
 """Named columns of one length."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _shape
+from . import _axes, _dtypes, _shape
 from ._column import Column, is_position
+from ._elementwise import FUNCTIONS
 from ._errors import InvalidError
 from ._host import Tree
 from ._node import Node, Session
@@ -57,6 +59,8 @@ class Record(Column):
                 )
             if column._session is not first._session:
                 raise InvalidError(f"{name!r} and {first_name!r} belong to different connections")
+            if column._is_number():
+                raise InvalidError(f"{name!r} is a single number; with_fields repeats one")
             if not _shape.agree(column._size(), first._size()):
                 raise InvalidError(
                     f"{name!r} has a length of {len(column)}, but {first_name!r} of {len(first)}"
@@ -84,17 +88,26 @@ class Record(Column):
         return self.fields
 
     def with_fields(self, fields: Mapping[str, Any] | None = None, /, **more: Any) -> "Record":
-        """A record that also has these fields, or has them instead."""
-        added = Record({**(fields or {}), **more})
-        if added._on is not self._on:
-            raise InvalidError("the new fields belong to a different connection")
+        """A record that also has these fields, or has them instead. A number fills a field."""
+        if not (given := {**(fields or {}), **more}):
+            return self
+        added = Record({name: self._as_field(value) for name, value in given.items()})
         if not _shape.agree(added._rows, self._rows):
             raise InvalidError(f"the new fields have a length of {len(added)}, not {len(self)}")
         return self._of(self._fields | added._fields, self._rows)
 
+    def _as_field(self, value: Any) -> Any:
+        column = self._upload(value)
+        if column._is_number():
+            return column._like(
+                _axes.spread(column._node, _axes.arange(self._on, range(len(self))))
+            )
+        return column
+
     def astype(self, dtype: DTypeLike) -> "Record":
         """Casts every field."""
-        return self._map(lambda column: column.astype(dtype), self._rows)
+        held = _dtypes.checked(dtype, "the result")
+        return self._map(lambda column: column.astype(held), self._rows)
 
     def __getitem__(self, key: Any) -> Any:
         """An integer gives a dict with that row of each field."""
@@ -102,6 +115,8 @@ class Record(Column):
             return self._field(key).get().__copy__()
         if names_fields(key):
             return self._of({name: self._field(name) for name in key}, self._rows)
+        if isinstance(key, tuple):
+            return through_fields(self, key)
         if is_position(key):
             return {name: self[name][key] for name in self._fields}
         return self._choose(key)
@@ -123,6 +138,18 @@ class Record(Column):
 
     def __array__(self, *_: object, **__: object) -> Any:
         raise TypeError(f"choose one of the record's fields for NumPy: {', '.join(self._fields)}")
+
+    def __array_function__(
+        self, function: Callable[..., Any], _: object, args: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        join = FUNCTIONS[np.concatenate]
+        return join(*args, **options) if function is np.concatenate else self.__array__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def _index_axes(self, key: tuple[Any, ...]) -> Any:
+        raise IndexError(f"{len(key)} axes were indexed, but a Record has 1; choose a field first")
 
     def _no_field(self, name: str) -> str:
         return f"there is no field {name!r}; there are: {', '.join(self._fields)}"
@@ -173,6 +200,19 @@ class Record(Column):
 
 def _take(rows: Rows, column: Column) -> Column:
     return column._take(rows)
+
+
+def through_fields(column: Any, key: tuple[Any, ...]) -> Any:
+    """Fields may stand anywhere among the axes of an index."""
+    axes = []
+    for part in key:
+        if isinstance(part, str) or names_fields(part):
+            column = column[part]
+        else:
+            axes.append(part)
+    if len(axes) > 1:
+        return column[tuple(axes)] if len(axes) < len(key) else column._index_axes(key)
+    return column[axes[0]] if axes else column
 
 
 def names_fields(key: object) -> bool:

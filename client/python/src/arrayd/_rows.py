@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _axes, _shape, _site, _steps
+from . import _axes, _dtypes, _shape, _site, _steps
 from ._dtypes import INT64, Host
 from ._errors import OutOfRangeError
 from ._node import Node, Session
@@ -31,11 +31,18 @@ class Rows:
 
 
 def as_index(key: Any) -> Host:
-    array = np.asarray(key)
+    array = _dtypes.on_host(key, "the index")
     if array.size == 0 and not isinstance(key, np.ndarray):
         return array.astype(INT64)
+    if array.dtype == object and not array.ndim:
+        raise IndexError(f"{key!r:.40} cannot serve as an index here")
     check_index_dtype(array.dtype)
     return array
+
+
+def is_whole(part: object) -> bool:
+    """Without `==`, since a slice's bounds may be arrays."""
+    return isinstance(part, slice) and part.start is part.stop is part.step is None
 
 
 def check_index_dtype(dtype: np.dtype[Any]) -> None:

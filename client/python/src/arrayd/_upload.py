@@ -8,7 +8,7 @@ import numpy as np
 from . import _arrow, _awkward, _host, _lists
 from ._array import Array
 from ._column import Column
-from ._dtypes import Host
+from ._dtypes import DType, Host
 from ._errors import InvalidError
 from ._host import HostLists, Tree
 from ._jagged import Jagged, as_content
@@ -18,8 +18,9 @@ from ._record import Record
 from ._requests import upload
 
 
-def asarray(session: Session, data: Any, path: str = "") -> Any:
-    return _Upload(session).column(data, path)
+def asarray(session: Session, data: Any, dtype: DType | None = None) -> Any:
+    column: Any = _Upload(session, dtype).column(data, "")
+    return column if dtype is None else column.astype(dtype)
 
 
 def jagged(session: Session, offsets: Any, content: Any) -> Jagged:
@@ -33,8 +34,9 @@ def jagged(session: Session, offsets: Any, content: Any) -> Jagged:
 class _Upload:
     """Fields that have equal offsets share them, and so need no comparing on the daemon."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, dtype: DType | None) -> None:
         self._session = session
+        self._dtype = dtype
         self._seen: list[tuple[Host, Lists]] = []
 
     def column(self, data: Any, path: str) -> Column:
@@ -42,8 +44,10 @@ class _Upload:
             if data._session is not self._session:
                 raise InvalidError(f"{_host.called(path)} belongs to a different connection")
             return data
-        tree = data if isinstance(data, Mapping | HostLists) else _read(data, path)
+        tree = data if isinstance(data, Mapping | HostLists) else _read(data, path, self._dtype)
         if isinstance(tree, Mapping):
+            if names := [name for name in tree if not isinstance(name, str)]:
+                raise TypeError(f"a field's name is a string, not {names[0]!r}")
             return Record({n: self.column(x, _host.inside(path, n)) for n, x in tree.items()})
         if isinstance(tree, HostLists):
             content = as_content(self.column(tree.content, path), self._session)
@@ -59,12 +63,9 @@ class _Upload:
         return lists
 
 
-def _read(data: Any, path: str) -> Tree:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
-    if "pyarrow" in libraries:  # first, because Awkward has subclasses of PyArrow's arrays
-        return _arrow.to_tree(data, path)
-    if "awkward" in libraries:
-        return _awkward.to_tree(data, path)
+def _read(data: Any, path: str, dtype: DType | None) -> Tree:
+    if library := _host.library(data.__class__):
+        return (_arrow.to_tree if library == "pyarrow" else _awkward.to_tree)(data, path)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
-    return _host.from_python(data, path)
+    return _host.from_python(data, path, dtype)
