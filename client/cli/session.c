@@ -5,7 +5,6 @@
 #include "cli/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MAX_MESSAGE = 2048 };

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <netdb.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <json.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

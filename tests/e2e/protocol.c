@@ -4,7 +4,6 @@
 
 #include "proto/limits.h"
 
-#include <stdio.h>
 #include <sys/socket.h>
 
 static wire *connect_over(int tcp)

@@ -1,6 +1,5 @@
 /* arrayctl ping: a health check. */
 #include "cli/commands/commands.h"
-#include "cli/json.h"
 #include "cli/print.h"
 #include "cli/session.h"
 #include "proto/user.h"

@@ -6,7 +6,6 @@
 #include "cli/session.h"
 #include "cli/words.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
