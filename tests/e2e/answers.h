@@ -18,8 +18,6 @@ typedef struct {
 /* A literal, as in ARRAY(int8, "2,1", 5, 6). */
 #define ARRAY(dtype, shape, ...) "{dtype=" #dtype ", shape=[" shape "], data=[" #__VA_ARGS__ "]}"
 
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
-
 /* On the suite's daemon. */
 void check_answer(known_answer);
 

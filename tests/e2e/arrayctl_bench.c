@@ -2,6 +2,7 @@
 #include "proto/base.h"
 #include "shell.h"
 #include "support/process.h"
+#include "support/wire.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 static const char *const verified_runs[] = {
@@ -27,9 +27,9 @@ START_TEST(verifies_every_workload)
 {
     const shell_result *got =
         shell("arrayctl bench %s --verify -n 90 -w 0 -c 3 -t 2 -p 4 --json", verified_runs[_i]);
-    expect_words(got->out, "\"requests\":90,");
-    expect_words(got->out, "\"failed\":0,\"unfinished\":0,");
-    expect_words(got->out, "\"wrong\":0,");
+    assert_has(got->out, "\"requests\":90,");
+    assert_has(got->out, "\"failed\":0,\"unfinished\":0,");
+    assert_has(got->out, "\"wrong\":0,");
     ck_assert_ptr_null(strstr(got->out, "\"verified\":0"));
     ck_assert_int_eq(got->status, 0);
 }
@@ -54,10 +54,10 @@ END_TEST
 START_TEST(reports_for_people)
 {
     const shell_result *got = shell("arrayctl bench -n 1k -w 10ms --rate 50k");
-    expect_words(got->out, "reduce of 1,024 float32 at 50,000 a second, on unix:");
-    expect_words(got->out, "requests    1,000 in");
-    expect_words(got->out, "p99.9");
-    expect_words(got->out, "100.000%  #");
+    assert_has(got->out, "reduce of 1,024 float32 at 50,000 a second, on unix:");
+    assert_has(got->out, "requests    1,000 in");
+    assert_has(got->out, "p99.9");
+    assert_has(got->out, "100.000%  #");
     ck_assert_str_eq(got->err, "");
 }
 END_TEST
@@ -90,12 +90,10 @@ static _Noreturn void answer_blindly(int connection, const char *ending)
 
 static void start_mock(const char *ending)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%.90s/mock", suite_daemon.folder);
-    unlink(address.sun_path);
+    test_path path = path_in(suite_daemon.folder, "mock");
+    unlink(path.text);
     unlink(path_in(suite_daemon.folder, "pinged").text);
-    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    ck_assert(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 8) == 0);
+    int listener = wire_listen(path.text);
     if (fork() != 0)
         return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -112,7 +110,7 @@ START_TEST(notices_wrong_answers)
 {
     start_mock("\xc0\xa4pang");
     const shell_result *got = shell(BENCH_MOCK "-n 5 --verify");
-    expect_words(got->out, "\"verified\":5,\"wrong\":5");
+    assert_has(got->out, "\"verified\":5,\"wrong\":5");
     ck_assert_int_eq(got->status, 1);
 }
 END_TEST
@@ -121,7 +119,7 @@ START_TEST(counts_errors_by_code)
 {
     start_mock("\xa9limit: no\xc0");
     const shell_result *got = shell(BENCH_MOCK "-n 5");
-    expect_words(got->out, "\"errors\":{\"limit\":5},\"first_problem\":\"limit: no\"");
+    assert_has(got->out, "\"errors\":{\"limit\":5},\"first_problem\":\"limit: no\"");
     ck_assert_int_eq(got->status, 1);
 }
 END_TEST
@@ -130,8 +128,8 @@ START_TEST(a_stall_counts_against_requests_that_fell_due)
 {
     start_mock(NULL);
     const shell_result *got = shell(BENCH_MOCK "-n 50 --rate 1M --timeout 1s");
-    expect_words(got->out, "\"failed\":1,\"unfinished\":49");
-    expect_words(got->out, "\"errors\":{\"timeout\":1}");
+    assert_has(got->out, "\"failed\":1,\"unfinished\":49");
+    assert_has(got->out, "\"errors\":{\"timeout\":1}");
     ck_assert_int_eq(got->status, 3);
 }
 END_TEST
@@ -142,7 +140,7 @@ START_TEST(an_interrupt_prints_what_there_is)
     const shell_result *got = shell("mkfifo rows; arrayctl bench ping -w 0 -d 0.1s -c "
                                     "1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1 -p 1..64 --csv >rows &"
                                     "{ read -r heading; kill -INT $!; cat; } <rows; wait $!");
-    expect_words(got->out, "ping,1024,float32,1,1,");
+    assert_has(got->out, "ping,1024,float32,1,1,");
     ck_assert_int_eq(got->status, 130);
 }
 END_TEST
@@ -153,8 +151,8 @@ START_TEST(an_interrupt_ends_the_wait_for_a_silent_daemon)
     start_mock(NULL);
     const shell_result *got =
         shell(BENCH_MOCK "-n 5 & until test -e pinged; do sleep 0.02; done; kill -INT $!; wait $!");
-    expect_words(got->out, "\"failed\":0,\"unfinished\":1,");
-    expect_words(got->out, "\"interrupted\":true");
+    assert_has(got->out, "\"failed\":0,\"unfinished\":1,");
+    assert_has(got->out, "\"interrupted\":true");
     ck_assert_int_eq(got->status, 130);
 }
 END_TEST

@@ -159,7 +159,7 @@ START_TEST(moves_arrays_of_any_shape_and_size)
         {ARRAYD_UINT8, 1, {70001}, items.data},       {ARRAYD_INT16, 1, {1 << 20}, items.data},
         {ARRAYD_INT64, 3, {7, 1001, 99}, items.data}, items,
     };
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+    for (size_t i = 0; i < AD_COUNT(shapes); i++) {
         assert_ok(client, arrayd_put(client, "x", shapes[i]));
         assert_stored("x", &shapes[i]);
     }
@@ -272,6 +272,6 @@ TEST_SUITE(client)
         shares_buffers_where_it_can,
         keeps_buffers_when_it_connects_again,
     };
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+    for (size_t i = 0; i < AD_COUNT(all); i++)
         tcase_add_loop_test(tests, all[i], 0, TRANSPORTS);
 }

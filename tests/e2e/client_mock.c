@@ -1,16 +1,15 @@
 /* libarrayd against a server that the test plays: what it writes, and replies that are broken. */
 #include "support/daemon.h"
+#include "support/wire.h"
 
 #include <msgpack.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define BYTES(literal) literal, sizeof(literal) - 1
-#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 static arrayd_client *client;
 static int server;
@@ -18,12 +17,7 @@ static test_path folder;
 
 static int listen_at(const char *name)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%.107s", path_in(folder.text, name).text);
-    int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-    ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
-    ck_assert_int_eq(listen(listener, 4), 0);
-    return listener;
+    return wire_listen(path_in(folder.text, name).text);
 }
 
 static const char *address_of(const char *name)
@@ -278,10 +272,10 @@ TEST_SUITE(client_mock)
     tcase_add_checked_fixture(tests, connect_to_mock, disconnect);
     tcase_add_test(tests, formats_literals);
     tcase_add_test(tests, never_parses_what_placeholders_bring);
-    tcase_add_loop_test(tests, explains_a_bad_format, 0, COUNT(bad_formats));
+    tcase_add_loop_test(tests, explains_a_bad_format, 0, AD_COUNT(bad_formats));
     tcase_add_test(tests, renumbers_encoded_requests);
     tcase_add_test(tests, reads_a_reply_byte_by_byte);
-    tcase_add_loop_test(tests, closes_on_a_broken_reply, 0, COUNT(broken_replies));
+    tcase_add_loop_test(tests, closes_on_a_broken_reply, 0, AD_COUNT(broken_replies));
     tcase_add_test(tests, keeps_a_code_that_it_does_not_know);
     tcase_add_test(tests, rejects_a_download_of_the_wrong_size);
     tcase_add_test(tests, delivers_last_replies_and_raises_no_sigpipe);

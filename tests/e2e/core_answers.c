@@ -151,5 +151,5 @@ END_TEST
 
 BACKEND_SUITE(core_answers)
 {
-    backend_loop_test(suite, gives_the_known_answer, 0, COUNT_OF(answers));
+    backend_loop_test(suite, gives_the_known_answer, 0, AD_COUNT(answers));
 }

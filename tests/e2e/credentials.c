@@ -166,7 +166,7 @@ END_TEST
 START_TEST(a_token_comes_from_an_option_a_file_or_the_environment)
 {
     start_exposed(FLAGS(TOKEN_FLAGS));
-    write_file("token", TEST_TOKEN "\r\n");
+    write_text("token", TEST_TOKEN "\r\n");
     expect_output("arrayctl --token " TEST_TOKEN " ping; arrayctl --token-file $FILES/token ping;"
                   "ARRAYD_TOKEN_FILE=$FILES/token arrayctl --connect $TCP ping;"
                   "ARRAYD_TOKEN=" TEST_TOKEN " ARRAYD_TOKEN_FILE=absent arrayctl ping;"

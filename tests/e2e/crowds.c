@@ -68,7 +68,7 @@ START_TEST(a_user_stays_until_the_token_is_withdrawn)
     ck_assert_str_eq(wire_call(user, "ping", "{}"), "'pong'");
     char other[128];
     snprintf(other, sizeof other, "bob sha256:%064d reader unlimited\n", 0);
-    write_file("tokens", other);
+    write_text("tokens", other);
     kill(suite_daemon.pid, SIGHUP);
     assert_turned_away(user, "denied: ");
     stop_exposed();

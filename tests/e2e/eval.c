@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define COUNT(array) (int)(sizeof(array) / sizeof((array)[0]))
-
 enum { ITEMS = 4 };
 
 static arrayd_status evaluate(arrayd_client *client, const arrayd_value **reply, const char *text)
@@ -103,7 +101,7 @@ START_TEST(binds_the_outputs_asked_for)
     assert_ok(client, arrayd_call(client, &reply, "eval expr=%s vars={v=[5,6] i=[1]}", text));
     ck_assert_uint_eq(arrayd_count(reply), 4);
     const int expected[] = {6, 2, 2, 1};
-    for (int i = 0; i < COUNT(expected); i++)
+    for (size_t i = 0; i < AD_COUNT(expected); i++)
         ck_assert_int_eq(arrayd_as_int(arrayd_item(reply, i)), expected[i]);
 
     for (int i = 0; i < 3; i++) {
@@ -197,11 +195,11 @@ END_TEST
 
 BACKEND_SUITE(eval)
 {
-    backend_loop_test(suite, computes, 0, COUNT(cases));
-    backend_loop_test(suite, fails_and_goes_on, 0, COUNT(failures));
+    backend_loop_test(suite, computes, 0, AD_COUNT(cases));
+    backend_loop_test(suite, fails_and_goes_on, 0, AD_COUNT(failures));
     backend_test(suite, an_empty_result_is_never_spoiled);
     backend_test(suite, binds_the_outputs_asked_for);
-    backend_loop_test(suite, broadcasts, 0, COUNT(shapes));
+    backend_loop_test(suite, broadcasts, 0, AD_COUNT(shapes));
     backend_test(suite, finds_one_spoiled_item_among_many);
     backend_test(suite, keeps_many_values_alive);
 }

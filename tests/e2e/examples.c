@@ -31,7 +31,7 @@ static char *run(const char *name, const char *first, const char *second, int st
 
 static void assert_says(char *output, const char *expected)
 {
-    ck_assert_msg(strstr(output, expected), "%.1000s", output);
+    assert_has(output, expected);
     free(output);
 }
 

@@ -2,12 +2,6 @@
 
 #include <unistd.h>
 
-void write_file(const char *path, const char *text)
-{
-    FILE *file = fopen(path, "w");
-    ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
-
 void enter_exposed_folder(void)
 {
     test_path folder = temporary_folder();
@@ -15,7 +9,7 @@ void enter_exposed_folder(void)
     setenv("FILES", folder.text, 1);
     make_certificate(".", "ca", NULL, NULL, 1);
     make_certificate(".", "server", "ca", "DNS:localhost,IP:127.0.0.1", 1);
-    write_file("tokens", "alice sha256:"
+    write_text("tokens", "alice sha256:"
                          "d7ecdf25eaf3deba0f2628771dbdd22d4138ab6cf38f91ed02a2ca0dec7c8ab7"
                          " admin unlimited\n");
 }
@@ -28,15 +22,6 @@ void start_exposed(const char *const *flags)
 void stop_exposed(void)
 {
     daemon_stop(&suite_daemon);
-}
-
-void await_log(const char *words)
-{
-    for (bool found = false; !found; usleep(2000)) {
-        char *log = daemon_log(&suite_daemon);
-        found = strstr(log, words);
-        free(log);
-    }
 }
 
 void say_hello(wire *client)

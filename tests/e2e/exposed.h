@@ -16,6 +16,4 @@ void enter_exposed_folder(void);
 void start_exposed(const char *const *flags);
 void stop_exposed(void);
 
-void write_file(const char *path, const char *text);
-void await_log(const char *words);
 void say_hello(wire *);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { REGION_BYTES = 4096 };
@@ -110,9 +109,8 @@ static int region, struck;
 
 static void send_attach(void)
 {
-    int file = memfd_create("region", MFD_ALLOW_SEALING | MFD_CLOEXEC);
-    ck_assert(file >= 0 && write(file, "\2\0", 2) == 2 && ftruncate(file, REGION_BYTES) == 0 &&
-              fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0);
+    int file = sealed_memfd(REGION_BYTES, F_SEAL_SHRINK);
+    ck_assert_int_eq(write(file, "\2\0", 2), 2);
     wire_queue(state.client, "attach", "{'size': %d}", REGION_BYTES);
     wire_flush_with_descriptor(state.client, file);
     close(file);

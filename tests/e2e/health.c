@@ -52,7 +52,7 @@ START_TEST(it_is_not_ready_while_it_restores)
     expect_complaint("arrayctl ping", 3, "is arrayd running?");
 
     faults_disarm();
-    await_log("listening on");
+    daemon_await_log(&suite_daemon, "listening on");
     assert_probe("/readyz?verbose", PASSES, "serving");
     assert_probe("/healthz", PASSES, "serving");
     expect_output("arrayctl ping; arrayctl --json ping; arrayctl ping --no-token",
@@ -98,7 +98,7 @@ START_TEST(a_loss_is_noticed_without_a_request)
 {
     lose_device_unseen();
     ck_assert_int_eq(state_await_exit(), 1);
-    await_log("error the device is lost, so the daemon stops itself");
+    daemon_await_log(&suite_daemon, "error the device is lost, so the daemon stops itself");
 }
 END_TEST
 

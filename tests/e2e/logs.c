@@ -14,9 +14,7 @@
 static int count_in_log(const char *words)
 {
     char *log = daemon_log(&suite_daemon);
-    int count = 0;
-    for (const char *at = log; (at = strstr(at, words)); at++)
-        count++;
+    int count = count_of(log, words);
     free(log);
     return count;
 }

@@ -145,7 +145,7 @@ static void scrape_everything(void)
     const char *response = http_get(metrics_port(DAEMON), "/metrics");
     assert_has(response, "\r\nContent-Type: text/plain; version=0.0.4");
     suite_daemon = state.daemon;
-    write_file(path_in(state.daemon.folder, "scrape").text, http_body(response));
+    write_text(path_in(state.daemon.folder, "scrape").text, http_body(response));
     state_stop();
 }
 

@@ -2,10 +2,10 @@
  * bit for bit, those of the CPU on one thread and on several; and each back end's with its own when
  * all its fresh memory is noise. */
 #include "e2e/trial.h"
+#include "proto/system.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <sched.h>
 #include <string.h>
 
 enum {
@@ -218,9 +218,8 @@ static bool try_one(arrayd_client *trusted, arrayd_client *doubted, const operat
 /* On the CPU, with another number of threads than the suite's daemon has. */
 static void start_reference(test_daemon *reference)
 {
-    cpu_set_t cores;
-    ck_assert_int_eq(sched_getaffinity(0, sizeof cores, &cores), 0);
-    const char *threads[] = {"--threads", CPU_COUNT(&cores) > 1 ? "1" : "5", NULL};
+
+    const char *threads[] = {"--threads", ad_allowed_cores() > 1 ? "1" : "5", NULL};
     daemon_start(reference, (daemon_options){.flags = testing_cuda() ? NULL : threads});
 }
 

@@ -32,13 +32,6 @@ static void ping_often(arrayd_client *client)
     assert_ok(client, arrayd_wait(client, NULL));
 }
 
-static void await_log(const char *words)
-{
-    const shell_result *got =
-        shell("until grep -q '%s' %s/daemon.log; do sleep 0.02; done", words, recorded.folder);
-    ck_assert_int_eq(got->status, 0);
-}
-
 START_TEST(a_replay_repeats_the_work)
 {
     arrayd_client *first = start_recording("work.rec", "1MiB"), *second = daemon_connect(&recorded);
@@ -81,7 +74,7 @@ START_TEST(regions_replay_as_zeros)
 
     expect_output("arrayctl bench --replay regions.rec >report; arrayctl get /shared", "[0, 0]\n");
     const shell_result *got = shell("arrayctl bench --replay regions.rec --connect $TCP --json");
-    expect_words(got->out, "\"failed\":6");
+    assert_has(got->out, "\"failed\":6");
 }
 END_TEST
 
@@ -89,7 +82,7 @@ START_TEST(the_file_stays_within_its_limit)
 {
     arrayd_client *client = start_recording("capped.rec", "2KiB");
     ping_often(client);
-    await_log("reached --record-limit");
+    daemon_await_log(&recorded, "reached --record-limit");
     stop_recording(client);
     expect_output("size=$(wc -c <capped.rec); echo $((size > 1900 && size <= 2048))", "1\n");
     expect_complaint("arrayctl bench --replay capped.rec", 0, "it reached --record-limit");
@@ -101,7 +94,7 @@ START_TEST(a_full_disk_ends_only_the_recording)
     arrayd_client *client = start_recording("full.rec", "1MiB");
     ck_assert_int_eq(prlimit(recorded.pid, RLIMIT_FSIZE, &(struct rlimit){8192, 8192}, NULL), 0);
     ping_often(client);
-    await_log("a write failed: File too large");
+    daemon_await_log(&recorded, "a write failed: File too large");
     ping_often(client);
     stop_recording(client);
     expect_complaint("arrayctl bench --replay full.rec", 0, "cut off after byte 81");
@@ -145,9 +138,9 @@ START_TEST(format_1_still_plays)
     const shell_result *got = shell("arrayctl bench --replay '%s' --speed full -p 1 --json;"
                                     "arrayctl get /fixture/leading",
                                     FORMAT_1);
-    expect_words(got->out, "\"connections\":3,");
-    expect_words(got->out, "\"requests\":3,");
-    expect_words(got->out, "\n[1, -1, 3]\n");
+    assert_has(got->out, "\"connections\":3,");
+    assert_has(got->out, "\"requests\":3,");
+    assert_has(got->out, "\n[1, -1, 3]\n");
     ck_assert_str_eq(got->err, "");
 }
 END_TEST

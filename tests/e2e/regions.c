@@ -8,13 +8,6 @@
 
 enum { SIZE = 1 << 16 };
 
-static int make_memfd(int seals)
-{
-    int memfd = memfd_create("region", MFD_ALLOW_SEALING);
-    ck_assert(memfd >= 0 && !ftruncate(memfd, SIZE) && !fcntl(memfd, F_ADD_SEALS, seals));
-    return memfd;
-}
-
 /* Closes the descriptor. */
 static void send_attach(wire *c, int descriptor, long size)
 {
@@ -35,7 +28,7 @@ static const char *attach(wire *c, int descriptor, long size)
 START_TEST(carries_data_both_ways_at_any_alignment)
 {
     wire *c = wire_connect(suite_daemon.address);
-    int memfd = make_memfd(F_SEAL_SHRINK);
+    int memfd = sealed_memfd(SIZE, F_SEAL_SHRINK);
     uint8_t *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
     ck_assert_str_eq(attach(c, memfd, SIZE), "{'region':1}");
 
@@ -61,7 +54,7 @@ END_TEST
 START_TEST(ranges_stay_inside_a_region_of_their_own_connection)
 {
     wire *c = wire_connect(suite_daemon.address), *other = wire_connect(suite_daemon.address);
-    attach(c, make_memfd(F_SEAL_SHRINK), 100);
+    attach(c, sealed_memfd(SIZE, F_SEAL_SHRINK), 100);
     static const long offsets[] = {-1, 93, 101, INT64_MAX};
     for (size_t i = 0; i < AD_COUNT(offsets); i++) {
         assert_has(wire_call(c, "get", "{'x': " RANGE("int64", 1) "}", offsets[i]), "invalid: ");
@@ -78,13 +71,14 @@ END_TEST
 START_TEST(refuses_memory_that_could_vanish)
 {
     wire *c = wire_connect(suite_daemon.address);
-    assert_has(attach(c, make_memfd(F_SEAL_GROW), SIZE), "sealed with F_SEAL_SHRINK");
+    assert_has(attach(c, sealed_memfd(SIZE, F_SEAL_GROW), SIZE), "sealed with F_SEAL_SHRINK");
     assert_has(attach(c, open(suite_daemon.folder, O_RDONLY), 1), "sealed with F_SEAL_SHRINK");
-    assert_has(attach(c, make_memfd(F_SEAL_SHRINK | F_SEAL_WRITE), SIZE), "cannot be mapped");
-    assert_has(attach(c, make_memfd(F_SEAL_SHRINK), SIZE + 1), "invalid: size is 65537");
-    assert_has(attach(c, make_memfd(F_SEAL_SHRINK), 0), "invalid: size is 0");
+    assert_has(attach(c, sealed_memfd(SIZE, F_SEAL_SHRINK | F_SEAL_WRITE), SIZE),
+               "cannot be mapped");
+    assert_has(attach(c, sealed_memfd(SIZE, F_SEAL_SHRINK), SIZE + 1), "invalid: size is 65537");
+    assert_has(attach(c, sealed_memfd(SIZE, F_SEAL_SHRINK), 0), "invalid: size is 0");
 
-    int memfd = make_memfd(F_SEAL_SHRINK);
+    int memfd = sealed_memfd(SIZE, F_SEAL_SHRINK);
     wire_queue(c, "attach", "{'size': 1, 'chain': true}");
     wire_flush_with_descriptor(c, memfd);
     close(memfd);
@@ -101,11 +95,11 @@ START_TEST(caps_pinned_bytes_and_descriptors)
     daemon_start(&daemon, (daemon_options){.backend = suite_daemon.backend, .flags = flags});
     wire *c = wire_connect(daemon.address);
     for (int i = 0; i < 17; i++)
-        send_attach(c, make_memfd(F_SEAL_SHRINK), SIZE);
+        send_attach(c, sealed_memfd(SIZE, F_SEAL_SHRINK), SIZE);
     for (int i = 0; i < 17; i++)
         assert_has(wire_next(c), i < 16 ? "{'region':" : "limit: ");
 
-    int memfd = make_memfd(0);
+    int memfd = sealed_memfd(SIZE, 0);
     for (int i = 0; i < 5; i++) {
         wire_queue(c, "ping", "{}");
         wire_flush_with_descriptor(c, memfd);

@@ -100,6 +100,6 @@ END_TEST
 
 BACKEND_SUITE(repeatability)
 {
-    backend_loop_test(suite, sums_repeat_bit_for_bit, 0, COUNT_OF(sums));
+    backend_loop_test(suite, sums_repeat_bit_for_bit, 0, AD_COUNT(sums));
     backend_test(suite, float32_tenths_add_up);
 }

@@ -51,8 +51,3 @@ void expect_complaint(const char *command, int status, const char *words)
                   "%s\nexited with %d and said\n%.900s\ninstead of %d and \"%s\"", command,
                   got->status, got->err, status, words);
 }
-
-void expect_words(const char *text, const char *words)
-{
-    ck_assert_msg(strstr(text, words), "\"%s\" is not in\n%.1500s", words, text);
-}

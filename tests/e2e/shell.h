@@ -18,7 +18,5 @@ void expect_output(const char *command, const char *output);
 /* It exits with `status`, and standard error has these words. */
 void expect_complaint(const char *command, int status, const char *words);
 
-void expect_words(const char *text, const char *words);
-
 /* A file of the source tree, which a machine that only runs the tests may lack. */
 #define SOURCE_FILE(path) ARRAYD_SOURCE_DIR "/" path

@@ -1,15 +1,14 @@
 /* Each refusing limit at ten times its size, on a daemon whose memory and CPU time are capped.
  * Only the refusals are asserted. With ARRAYD_TEST_TIMES set, it prints how long each took. */
 #include "e2e/shell.h"
+#include "proto/clock.h"
 #include "support/accounts.h"
 #include "support/daemon.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MIB = 1 << 20, MEMORY_CAP = 256 * MIB, CPU_SECONDS_CAP = 100 };
@@ -27,25 +26,17 @@ enum {
 
 static test_daemon server;
 static wire *c;
-static double asked_at, slowest;
-
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
+static int64_t asked_at, slowest; /* nanoseconds */
 
 static void start_clock(void)
 {
-    asked_at = seconds();
+    asked_at = ad_now_ns();
 }
 
 static void await_refusal(wire *client, const char *words)
 {
     const char *answer = wire_next(client);
-    double took = seconds() - asked_at;
-    slowest = took > slowest ? took : slowest;
+    slowest = ad_max(slowest, ad_now_ns() - asked_at);
     if (!strstr(answer, words))
         ck_abort_msg("expected \"%s\" in \"%.900s\"", words, answer);
 }
@@ -218,16 +209,9 @@ static void names(void)
     }
 }
 
-static int new_memfd(long size)
-{
-    int memfd = memfd_create("region", MFD_ALLOW_SEALING);
-    ck_assert(memfd >= 0 && !ftruncate(memfd, size) && !fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK));
-    return memfd;
-}
-
 static void pinned_bytes(void)
 {
-    int memfd = new_memfd(1280L * MIB);
+    int memfd = sealed_memfd(1280L * MIB, F_SEAL_SHRINK);
     wire_queue(c, "attach", "{'size': %ld}", 1280L * MIB);
     start_clock();
     wire_flush_with_descriptor(c, memfd);
@@ -237,7 +221,7 @@ static void pinned_bytes(void)
 
 static void descriptors(void)
 {
-    int memfd = new_memfd(1), before = process_descriptors(server.pid);
+    int memfd = sealed_memfd(1, F_SEAL_SHRINK), before = process_descriptors(server.pid);
     for (int i = 0; i < 10 * DESCRIPTORS; i++) {
         wire_queue(c, "ping", "{}");
         wire_flush_with_descriptor(c, memfd);
@@ -253,7 +237,7 @@ static void descriptors(void)
 
 static void attach_many(wire *client, int count, const char *answer)
 {
-    int memfd = new_memfd(1);
+    int memfd = sealed_memfd(1, F_SEAL_SHRINK);
     for (int sent = 0; sent < count; sent += BURST) {
         start_clock();
         for (int i = 0; i < BURST; i++) {
@@ -325,7 +309,7 @@ static void users(void)
     start_clock();
     const shell_result *got = shell("%s --backend cpu --listen unix:%s.sock --tokens %s",
                                     program_path("arrayd").text, path, path);
-    slowest = seconds() - asked_at;
+    slowest = ad_now_ns() - asked_at;
     ck_assert_int_eq(got->status, 1);
     assert_has(got->err, "no more than 4096 users");
 }
@@ -449,7 +433,8 @@ START_TEST(is_refused_and_others_are_still_served)
     ck_assert_str_eq(wire_call(bystander, "ping", "{}"), "'pong'");
     if (getenv("ARRAYD_TEST_TIMES")) {
         printf("%-30s refused within %8.2f ms; at most %5.1f MiB resident\n", limits[_i].name,
-               slowest * 1000, (double)process_figure(server.pid, "VmHWM") / MIB);
+               (double)slowest / AD_MILLISECOND_NS,
+               (double)process_figure(server.pid, "VmHWM") / MIB);
         fflush(stdout);
     }
     wire_close(bystander);

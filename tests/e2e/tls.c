@@ -51,14 +51,14 @@ START_TEST(older_versions_are_refused)
 {
     start_exposed(FLAGS(TLS_FLAGS));
     ck_assert_ptr_null(wire_try_tls(suite_daemon.tcp_address, TLS1_1_VERSION));
-    await_log("a TLS handshake failed: unsupported protocol");
+    daemon_await_log(&suite_daemon, "a TLS handshake failed: unsupported protocol");
     stop_exposed();
 }
 END_TEST
 
 START_TEST(a_bad_file_stops_the_start_with_the_cause)
 {
-    write_file("junk", "not PEM\n");
+    write_text("junk", "not PEM\n");
     expect_no_start(1, "--tls-cert 'absent': No such file", FLAGS("--tls-cert", "absent"));
     expect_no_start(1, "--tls-cert 'junk': no start line", FLAGS("--tls-cert", "junk"));
     expect_no_start(1, "--tls-key 'server.pem'", FLAGS("--tls-cert", "server.pem"));
@@ -89,12 +89,12 @@ START_TEST(sighup_reloads_the_certificate_unless_it_is_bad)
     make_certificate(".", "next", NULL, NULL, 1);
     make_certificate(".", "server", "next", "IP:127.0.0.1", 1);
     kill(suite_daemon.pid, SIGHUP);
-    await_log("reloaded the certificate");
+    daemon_await_log(&suite_daemon, "reloaded the certificate");
     assert_issuer("/CN=next");
 
-    write_file("server.key", "half written");
+    write_text("server.key", "half written");
     kill(suite_daemon.pid, SIGHUP);
-    await_log("keeping the certificate as it was: cannot use --tls-key");
+    daemon_await_log(&suite_daemon, "keeping the certificate as it was: cannot use --tls-key");
     assert_issuer("/CN=next");
     ck_assert_str_eq(wire_call(earlier, "ping", "{}"), "'pong'");
     wire_close_tls(earlier);
@@ -259,7 +259,7 @@ START_TEST(with_both_or_when_told_to_it_listens_anywhere)
     static const char line[] = "listening on tcp:0.0.0.0:";
     start_exposed(_i ? FLAGS(ANYWHERE, TOKEN_FLAGS, "--insecure")
                      : FLAGS(ANYWHERE, TOKEN_FLAGS, TLS_FLAGS));
-    await_log(line);
+    daemon_await_log(&suite_daemon, line);
     char *log = daemon_log(&suite_daemon), address[32];
     snprintf(address, sizeof address, "tcp:127.0.0.1:%ld",
              strtol(strstr(log, line) + strlen(line), NULL, 10));

@@ -12,14 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int count_of(const char *text, const char *part)
-{
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 START_TEST(a_connection_shows_its_peer_its_counts_and_its_memory)
 {
     start_exposed(NULL);
@@ -65,10 +57,10 @@ START_TEST(only_an_admin_sees_the_connections_of_others)
     ck_assert(count_of(seen, "'id'") == 1 && strstr(seen, "'user':'bob'"));
 
     const char *table = shell("arrayctl --token token-of-root top --interval 10ms")->out;
-    expect_words(table, "USER MEM");
-    expect_words(table, "\n 1  -      pid ");
-    expect_words(table, "\n 2  alice  pid ");
-    expect_words(table, "0 B   2.0 KiB  full\n");
+    assert_has(table, "USER MEM");
+    assert_has(table, "\n 1  -      pid ");
+    assert_has(table, "\n 2  alice  pid ");
+    assert_has(table, "0 B   2.0 KiB  full\n");
     table = shell("arrayctl --token token-of-bob top --interval 10ms")->out;
     ck_assert(count_of(table, " bob ") == 2 && !strstr(table, "alice"));
     wire_close(stranger);

@@ -56,7 +56,7 @@ int64_t between(trial *, int64_t low, int64_t high);
 bool chance(trial *, double probability);
 
 #define PICK(t, type, ...)                                                                         \
-    ((type[]){__VA_ARGS__}[between(t, 0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)])
+    ((type[]){__VA_ARGS__}[between(t, 0, AD_COUNT(((type[]){__VA_ARGS__})) - 1)])
 
 arrayd_dtype any_dtype(trial *);
 

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define USERS "alice writer 1MiB, bob writer 1MiB, rita reader 1MiB, root admin unlimited"
@@ -51,9 +50,7 @@ static void stop_guarded(void)
 static void reload(const char *words)
 {
     ck_assert_int_eq(kill(guarded.pid, SIGHUP), 0);
-    const shell_result *got =
-        shell("until grep -q '%s' %s/daemon.log; do sleep 0.01; done", words, guarded.folder);
-    ck_assert_int_eq(got->status, 0);
+    daemon_await_log(&guarded, words);
 }
 
 /* Strangers */
@@ -225,8 +222,7 @@ END_TEST
 START_TEST(regions_count_against_the_quota)
 {
     wire *alice = as("alice");
-    int memfd = memfd_create("region", MFD_ALLOW_SEALING);
-    ck_assert(!ftruncate(memfd, 768 << 10) && !fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK));
+    int memfd = sealed_memfd(768 << 10, F_SEAL_SHRINK);
     for (int i = 0; i < 2; i++) {
         wire_queue(alice, "attach", "{'size': %d}", 768 << 10);
         wire_flush_with_descriptor(alice, memfd);
@@ -316,7 +312,8 @@ START_TEST(a_bad_reload_keeps_the_users)
 {
     wire *alice = as("alice");
     write_tokens(tokens.text, "bob reader 0, carol king 0");
-    reload("the users stay as they were: .*, line 2: the role");
+    reload("the users stay as they were: ");
+    daemon_await_log(&guarded, "/tokens, line 2: the role");
     assert_done(make_bytes(alice, "/a", 1));
     assert_done(make_bytes(as("bob"), "/b", 1));
 }

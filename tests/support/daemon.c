@@ -40,6 +40,15 @@ char *daemon_log(const test_daemon *daemon)
     return read_text(log_path(daemon).text);
 }
 
+void daemon_await_log(const test_daemon *daemon, const char *words)
+{
+    for (bool found = false; !found; usleep(POLL_US)) {
+        char *log = daemon_log(daemon);
+        found = strstr(log, words);
+        free(log);
+    }
+}
+
 static void spawn(test_daemon *daemon, daemon_options options, bool wrapped)
 {
     test_path program = program_path(options.program ? options.program : "arrayd");
@@ -48,7 +57,7 @@ static void spawn(test_daemon *daemon, daemon_options options, bool wrapped)
     int count = wrapped ? 4 : 0;
     const char *usual[] = {program.text, "--backend", daemon->backend, "--cache-dir",
                            cache.text,   "--listen",  daemon->address};
-    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++)
+    for (size_t i = 0; i < AD_COUNT(usual); i++)
         words[count++] = usual[i];
     if (options.tcp) {
         words[count++] = "--listen";

@@ -38,6 +38,9 @@ void daemon_stop(test_daemon *daemon);
 /* What it has written to stderr so far; the caller frees it. */
 char *daemon_log(const test_daemon *daemon);
 
+/* Returns once that has these words. */
+void daemon_await_log(const test_daemon *daemon, const char *words);
+
 /* Over its Unix socket; the caller closes it. */
 arrayd_client *daemon_connect(const test_daemon *daemon);
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,6 +79,19 @@ char *read_text(const char *path)
         return text;
     free(text);
     return strdup("");
+}
+
+void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+int sealed_memfd(long size, int seals)
+{
+    int memfd = memfd_create("region", MFD_ALLOW_SEALING | MFD_CLOEXEC);
+    ck_assert(memfd >= 0 && !ftruncate(memfd, size) && !fcntl(memfd, F_ADD_SEALS, seals));
+    return memfd;
 }
 
 static void redirect(int descriptor, const char *path)

@@ -1,4 +1,5 @@
-/* Runs the programs that lie beside the test program, and gives them temporary folders. */
+/* Runs the programs that lie beside the test program, and gives them temporary folders and files.
+ */
 #pragma once
 
 #include <limits.h>
@@ -19,6 +20,10 @@ test_path temporary_folder(void);
 
 /* The whole file, or "" if there is none; the caller frees it. */
 char *read_text(const char *path);
+void write_text(const char *path, const char *text);
+
+/* For attach, which wants F_SEAL_SHRINK. */
+int sealed_memfd(long size, int seals);
 
 /* Starts words[0] with its output in those files; NULL keeps this program's. The words end in
  * NULL. It is killed if its parent dies. */

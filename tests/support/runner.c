@@ -41,6 +41,14 @@ uint64_t test_seed(void)
     return text ? strtoull(text, NULL, 0) : 0;
 }
 
+int count_of(const char *text, const char *part)
+{
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
 int main(void)
 {
     SRunner *runner = srunner_create(NULL);

@@ -1,8 +1,11 @@
-/* Lets each test file register its own suite. CK_RUN_SUITE=name runs one of them. */
+/* What every test file needs: a way to register its suite, and checks of text. CK_RUN_SUITE=name
+ * runs one suite. */
 #pragma once
 
+#include "proto/base.h"
+
 #include <check.h>
-#include <stdint.h>
+#include <string.h>
 
 /* A sanitizer takes much memory of its own. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -30,3 +33,12 @@ void fail_run(const char *why);
 
 /* ARRAYD_TEST_SEED, or 0. */
 uint64_t test_seed(void);
+
+#define assert_has(text, part)                                                                     \
+    do {                                                                                           \
+        const char *whole = (text);                                                                \
+        ck_assert_msg(strstr(whole, part), "expected \"%s\" in \"%.900s\"", part, whole);          \
+    } while (0)
+
+/* How often `part` stands in the text. */
+int count_of(const char *text, const char *part);

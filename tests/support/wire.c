@@ -46,6 +46,15 @@ wire *wire_try_connect(const char *address)
     return client;
 }
 
+int wire_listen(const char *path)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path, sizeof name.sun_path, "%.107s", path);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert(!bind(listener, (struct sockaddr *)&name, sizeof name) && !listen(listener, 8));
+    return listener;
+}
+
 wire *wire_connect(const char *address)
 {
     wire *client = wire_try_connect(address);

@@ -36,6 +36,9 @@ wire *wire_connect(const char *address);
 
 void wire_close(wire *);
 
+/* A listening Unix socket, for a test that plays the daemon. */
+int wire_listen(const char *path);
+
 void wire_queue(wire *, const char *method, const char *arguments, ...) AD_PRINTF(3, 4);
 void wire_queue_bytes(wire *, const void *bytes, size_t length);
 
@@ -63,9 +66,3 @@ void wire_await_stat(wire *, const char *key, int64_t value);
 
 /* The data of get, as a list. */
 const char *wire_items(wire *, const char *name);
-
-#define assert_has(text, part)                                                                     \
-    do {                                                                                           \
-        const char *whole = (text);                                                                \
-        ck_assert_msg(strstr(whole, part), "expected \"%s\" in \"%.900s\"", part, whole);          \
-    } while (0)
