@@ -118,6 +118,24 @@ START_TEST(explains_a_bad_format)
 }
 END_TEST
 
+START_TEST(builds_raw_bytes)
+{
+    arrayd_request *request = arrayd_request_new("op");
+    arrayd_add_text(request, "a");
+    arrayd_add_bytes(request, "x\0y", 3);
+    assert_ok(client, arrayd_send_request(client, request));
+    arrayd_request_free(request);
+    assert_ok(client, arrayd_flush(client));
+
+    static const char ending[] = "\xa1"
+                                 "a\xc4\x03x\0y";
+    char bytes[64];
+    ssize_t size = read(server, bytes, sizeof bytes);
+    ck_assert_int_gt(size, sizeof ending);
+    ck_assert_mem_eq(bytes + size - (sizeof ending - 1), ending, sizeof ending - 1);
+}
+END_TEST
+
 START_TEST(renumbers_encoded_requests)
 {
     assert_ok(client, arrayd_queue_encoded(client, BYTES("\x94\x00\xcd\x12\x34\xa4ping\x90")));
@@ -273,6 +291,7 @@ TEST_SUITE(client_mock)
     tcase_add_test(tests, formats_literals);
     tcase_add_test(tests, never_parses_what_placeholders_bring);
     tcase_add_loop_test(tests, explains_a_bad_format, 0, AD_COUNT(bad_formats));
+    tcase_add_test(tests, builds_raw_bytes);
     tcase_add_test(tests, renumbers_encoded_requests);
     tcase_add_test(tests, reads_a_reply_byte_by_byte);
     tcase_add_loop_test(tests, closes_on_a_broken_reply, 0, AD_COUNT(broken_replies));
