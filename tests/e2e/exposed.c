@@ -1,4 +1,4 @@
-#include "exposed.h"
+#include "e2e/exposed.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "shell.h"
+#include "e2e/shell.h"
 
 #include "support/process.h"
 

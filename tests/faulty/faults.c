@@ -3,7 +3,7 @@
 #include "faulty/faults.h"
 
 #include "execution/probe.h"
-#include "unit/lazy_backend.h"
+#include "faulty/lazy_backend.h"
 
 #include <errno.h>
 #include <fcntl.h>

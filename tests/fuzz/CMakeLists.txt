@@ -1,6 +1,5 @@
 # With ARRAYD_FUZZ each target is a program. Without it they are only compiled, so that they keep up
 # with the code.
-add_custom_target(fuzzers)
 
 # arrayd_fuzzer(<name> SOURCES <file>... DEPENDS <target>...) builds bin/fuzz_<name>.
 function(arrayd_fuzzer name)
@@ -12,7 +11,6 @@ function(arrayd_fuzzer name)
     add_library(fuzz_${name} OBJECT ${arg_SOURCES})
   endif()
   target_link_libraries(fuzz_${name} PRIVATE ${arg_DEPENDS})
-  add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
 arrayd_fuzzer(expressions SOURCES expressions.c DEPENDS arrayd_kernels)

@@ -96,7 +96,7 @@ def request_words() -> list[bytes]:
 
 
 def expression_seeds() -> list[bytes]:
-    tests = ("tests/unit/expr.c", "tests/unit/expr_kernel.c", "tests/e2e/eval.c")
+    tests = ("tests/unit/expr.c", "tests/unit/expr_kernel.c", "tests/e2e/operations/eval.c")
     deep = ["(" * 199 + "i8" + ")" * 199, "+".join(f"f32**{i}" for i in range(120))]
     return [text.encode() for text in strings_in(*tests) + deep]
 

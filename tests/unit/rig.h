@@ -2,8 +2,8 @@
 #pragma once
 
 #include "execution/engine.h"
+#include "faulty/lazy_backend.h"
 #include "support/wire.h"
-#include "unit/lazy_backend.h"
 
 ad_engine *rig_start(ad_engine_options);
 

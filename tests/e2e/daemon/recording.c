@@ -1,5 +1,5 @@
 /* arrayd --record, and arrayctl bench --replay. */
-#include "shell.h"
+#include "e2e/shell.h"
 #include "support/process.h"
 
 #include <sys/resource.h>

@@ -1,5 +1,5 @@
 /* Known answers, edge cases and errors of the analysis operations, but for eval. */
-#include "e2e/answers.h"
+#include "e2e/operations/answers.h"
 
 #define MATRIX ARRAY(int32, "2,3", 1, 2, 3, 4, 5, 6)
 #define AWKWARD "x=[0.0, nan, -0.0, -inf, 1, 1]"

@@ -1,5 +1,5 @@
 /* Float sums are accurate, and give the same bits however often and by whomever they are asked. */
-#include "e2e/trial.h"
+#include "e2e/operations/trial.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The daemon's side of TLS, and where it agrees to listen. */
-#include "exposed.h"
+#include "e2e/exposed.h"
 
 #include <signal.h>
 #include <sys/socket.h>

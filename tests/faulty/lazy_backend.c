@@ -1,4 +1,4 @@
-#include "unit/lazy_backend.h"
+#include "faulty/lazy_backend.h"
 
 #include <stdlib.h>
 

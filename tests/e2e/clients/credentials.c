@@ -1,6 +1,6 @@
 /* Tokens and TLS, as the library and arrayctl use them. */
-#include "exposed.h"
-#include "shell.h"
+#include "e2e/exposed.h"
+#include "e2e/shell.h"
 
 #include <signal.h>
 #include <sys/wait.h>

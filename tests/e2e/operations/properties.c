@@ -1,7 +1,7 @@
 /* Sends the same random requests to two daemons, and compares the answers: CUDA's with the CPU's;
  * bit for bit, those of the CPU on one thread and on several; and each back end's with its own when
  * all its fresh memory is noise. */
-#include "e2e/trial.h"
+#include "e2e/operations/trial.h"
 #include "proto/system.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "e2e/trial.h"
+#include "e2e/operations/trial.h"
 
 #include <math.h>
 #include <stdlib.h>

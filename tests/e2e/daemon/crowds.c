@@ -1,5 +1,5 @@
 /* The caps on connections and on their buffers, and the clients that stall or die. */
-#include "exposed.h"
+#include "e2e/exposed.h"
 
 #include <netinet/in.h>
 #include <poll.h>

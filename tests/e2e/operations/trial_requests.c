@@ -1,5 +1,5 @@
 /* A random request for each operation but eval. Most are valid; some hold bad contents. */
-#include "e2e/trial.h"
+#include "e2e/operations/trial.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Known answers, edge cases and errors of the core operations. */
-#include "e2e/answers.h"
+#include "e2e/operations/answers.h"
 
 #define MATRIX ARRAY(int32, "2,3", 1, 2, 3, 4, 5, 6)
 #define JAGGED "x=[3.0, 1, 1, 5, nan, 2] offsets=[0, 3, 3, 6]"

@@ -4,7 +4,7 @@
  * and the size of the largest. */
 #pragma once
 
-#include "e2e/answers.h"
+#include "e2e/operations/answers.h"
 
 enum { MOST_ARRAYS = 8, MOST_OUTPUTS = 9 };
 

@@ -1,6 +1,6 @@
 /* arrayctl's commands, syntax, output and complaints. */
+#include "e2e/shell.h"
 #include "proto/ops.h"
-#include "shell.h"
 
 #include <stdio.h>
 #include <string.h>

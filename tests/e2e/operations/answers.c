@@ -1,4 +1,4 @@
-#include "e2e/answers.h"
+#include "e2e/operations/answers.h"
 
 #include <inttypes.h>
 #include <math.h>
