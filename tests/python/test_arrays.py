@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXACT = """add subtract multiply divide floor_divide remainder minimum maximum fmin fmax bitwise_and
     bitwise_or bitwise_xor left_shift right_shift less less_equal greater greater_equal equal
     not_equal logical_and logical_or logical_xor negative positive absolute fabs invert logical_not
-    square sign isnan isinf isfinite floor ceil trunc sqrt"""
+    square sign isnan isinf isfinite floor ceil trunc rint sqrt"""
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne"
 REDUCERS = "sum prod min max mean any all count_nonzero var std argmin argmax"
 ROUNDED = """power float_power arctan2 hypot exp exp2 log log10 sin cos tan arcsin arccos arctan sinh
@@ -204,6 +204,12 @@ def test_numpy_functions(daemon, data, array):
             lambda a: np.nonzero(a)[axis],
             lambda a: np.unique(a),
             lambda a: np.unique(a, return_counts=True)[1],
+            lambda a: np.isin(a, [-1, 2]),
+            lambda a: np.isclose(a, 1, atol=1),
+            lambda a: np.sum(a, dtype="int8"),
+            lambda a: np.cumsum(a, dtype="float32"),
+            lambda a: np.bincount(np.ravel(a > 0), minlength=2),
+            lambda a: np.take(a, np.ravel(a)[1:] > 0),
             lambda a: np.searchsorted([0, 1], a, side="right"),
             lambda a: np.bincount(np.ravel(a > 0).astype(int), minlength=1),
             lambda a: np.transpose(a),
@@ -288,3 +294,52 @@ def test_what_arrayd_lacks_is_refused_rather_than_downloaded(connection):
     for call in (np.median, np.log1p, np.add.accumulate, lambda a: np.add(a, 1, out=np.empty(3))):
         with pytest.raises(TypeError, match="arrayd"):
             call(x)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_functions_at_the_edges(connection, dtype):
+    array = np.tile(edge_values(dtype), (2, 1))
+    x = connection.asarray(array)
+    for pair in zip(
+        np.unique(x, True, True, True), np.unique(array, True, True, True), strict=True
+    ):
+        assert_same(*pair)
+    for pair in zip(divmod(x, 3), np.divmod(array, 3), strict=True):
+        assert_same(*pair)
+    for function in (
+        lambda a: np.isin(a, a[0, 1::2], invert=True),
+        lambda a: np.isclose(a, array[:, ::-1], rtol=0.9, equal_nan=True),
+        lambda a: np.isclose(array, a),
+        lambda a: np.diff(a, 2, prepend=0, append=a[:, :1]),
+        lambda a: a[0, : np.count_nonzero(a[:, 1])],
+    ):
+        assert_same(function(x), function(array))
+    for function in (np.array_equal, np.allclose):
+        for nan in (False, True):
+            assert function(x, array, equal_nan=nan) == function(array, array, equal_nan=nan)
+        assert not function(x, array[:, ::-1])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_rounding(connection, dtype):
+    array = np.r_[np.arange(-999, 999) / 8, np.nextafter([0.5, -0.5], 0), 1250].astype(dtype)
+    x = connection.asarray(array)
+    for decimals in range(-2, 3):
+        assert np.round(x, decimals).to_numpy().tobytes() == np.round(array, decimals).tobytes()
+    assert round(x[0]) == round(array[0])
+
+
+def test_numpys_keywords(connection):
+    x = connection.asarray(np.float32([2**24, 1]))
+    lists = connection.jagged([0, 2], x)
+    assert float(x.sum(dtype=float)) == lists.sum(dtype=float).item() == 2**24 + 1
+    assert float(np.mean(x, dtype=float)) == float(x.mean(dtype=float)) == 2**23 + 0.5
+    assert np.isin(connection.asarray([2**62, -1]), np.uint64([2**62 + 1, 2**64 - 1])).sum() == 0
+    with pytest.raises(
+        TypeError, match="arrayd's unique got an unexpected keyword argument 'axis'"
+    ):
+        np.unique(x, axis=0)
+    with pytest.raises(arrayd.InvalidError, match="bins is 'auto'"):
+        np.histogram(x, "auto")
+    found, _ = np.histogram([0, 3], [0, 1, 3], density=True, weights=x * 0 + 1)
+    assert found.tolist() == [0.5, 0.25]

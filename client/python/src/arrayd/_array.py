@@ -114,6 +114,9 @@ class Array(Elementwise):
     def __float__(self) -> float:
         return float(self.item())
 
+    def __round__(self, decimals: int | None = None) -> Any:
+        return round(self.item(), decimals)
+
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError("only a single integer can serve as an index")
@@ -183,29 +186,40 @@ class Array(Elementwise):
         shape = [max(size, 1) for size in self.shape]
         return tuple(flat // math.prod(shape[a + 1 :]) % size for a, size in enumerate(shape))
 
-    def _reduce(self, reducer: str, axis: Axes, keepdims: bool, **options: Any) -> "Array":
+    def _reduce(
+        self,
+        reducer: str,
+        axis: Axes,
+        keepdims: bool,
+        dtype: DTypeLike | None = None,
+        **options: Any,
+    ) -> "Array":
+        if dtype is not None:
+            return self.astype(dtype)._reduce(reducer, axis, keepdims, **options).astype(dtype)
         options["initial"] = _axes.plain(options.get("initial"))
         return Array(_axes.reduce(self._node, reducer, axis, keepdims, **options))
 
     def sum(
         self,
         axis: Axes = None,
+        dtype: DTypeLike | None = None,
         *,
         keepdims: bool = False,
         initial: Any = None,
         skip_nan: bool = False,
     ) -> "Array":
-        return self._reduce("sum", axis, keepdims, initial=initial, skip_nan=skip_nan)
+        return self._reduce("sum", axis, keepdims, dtype, initial=initial, skip_nan=skip_nan)
 
     def prod(
         self,
         axis: Axes = None,
+        dtype: DTypeLike | None = None,
         *,
         keepdims: bool = False,
         initial: Any = None,
         skip_nan: bool = False,
     ) -> "Array":
-        return self._reduce("prod", axis, keepdims, initial=initial, skip_nan=skip_nan)
+        return self._reduce("prod", axis, keepdims, dtype, initial=initial, skip_nan=skip_nan)
 
     def min(
         self,
@@ -229,8 +243,15 @@ class Array(Elementwise):
         """Of no items, the dtype's least value."""
         return self._reduce("max", axis, keepdims, initial=initial, skip_nan=skip_nan)
 
-    def mean(self, axis: Axes = None, *, keepdims: bool = False, skip_nan: bool = False) -> "Array":
-        return self._reduce("mean", axis, keepdims, skip_nan=skip_nan)
+    def mean(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        skip_nan: bool = False,
+    ) -> "Array":
+        return self._reduce("mean", axis, keepdims, dtype, skip_nan=skip_nan)
 
     def argmin(
         self, axis: int | None = None, *, keepdims: bool = False, skip_nan: bool = False

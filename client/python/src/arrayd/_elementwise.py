@@ -1,5 +1,7 @@
 """Python's operators and NumPy's protocols, for arrays and jagged arrays alike."""
 
+import operator
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from . import _dtypes, _steps
 from ._column import Column
-from ._dtypes import Host
+from ._dtypes import FLOAT64, DType, Host
 from ._node import Node
 from ._steps import Operand
 
@@ -18,6 +20,9 @@ E = TypeVar("E", bound="Elementwise")
 
 # NumPy's functions that arrayd has, filled in by `_numpy`.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+# Python's complaint, after the name of a function that the user never called.
+_UNFIT_ARGUMENTS = re.compile(r"\S+\(\) ((?:got an unexpected|takes|missing) .*)")
 
 # Its subclasses, because `isinstance` of an abstract class is slow.
 _CLASSES: set[type] = set()
@@ -72,6 +77,10 @@ class Elementwise(Column):
     def __init_subclass__(cls) -> None:
         _CLASSES.add(cls)
 
+    @property
+    @abstractmethod
+    def dtype(self) -> DType: ...
+
     @abstractmethod
     def _align(self, operand: Any) -> Operand:
         """`operand`, item for item beside this array's own."""
@@ -100,14 +109,31 @@ class Elementwise(Column):
     __lshift__, __rlshift__ = _binary(np.left_shift), _reflected(np.left_shift)
     __rshift__, __rrshift__ = _binary(np.right_shift), _reflected(np.right_shift)
 
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
+
     def astype(self, dtype: DTypeLike) -> Self:
         """Casts the items. A float that an integer dtype cannot hold saturates, and NaN gives 0."""
         cast = partial(_steps.cast, dtype=_dtypes.checked(dtype, "the result"))
         return combine(cast, self)  # type: ignore[no-any-return]
 
     def clip(self, min: Any = None, max: Any = None) -> Any:
-        raised = +self if min is None else np.maximum(self, min)
+        raised = self.astype(self.dtype) if min is None else np.maximum(self, min)
         return raised if max is None else np.minimum(raised, max)
+
+    def round(self, decimals: int = 0) -> Any:
+        """To the nearest, and from halfway to the even one, in NumPy's steps."""
+        scale = 10.0 ** abs(operator.index(decimals))
+        if self.dtype.kind != "f":
+            return (
+                +self if decimals >= 0 else self.astype(FLOAT64).round(decimals).astype(self.dtype)
+            )
+        if decimals < 0:
+            return np.rint(self / scale) * scale
+        return np.rint(self * scale) / scale if decimals else np.rint(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "reduce" and ufunc in _REDUCERS:
@@ -115,6 +141,8 @@ class Elementwise(Column):
         if method != "__call__" or options:
             used = f"{', '.join(options)}= in a ufunc" if options else f"{ufunc.__name__}.{method}"
             raise TypeError(f"arrayd does not take {used}")
+        if ufunc is np.divmod:
+            return np.floor_divide(*inputs), np.remainder(*inputs)
         return combine(partial(_steps.apply, ufunc), *inputs)
 
     def __array_function__(
@@ -125,4 +153,9 @@ class Elementwise(Column):
                 f"arrayd has no {function.__name__}; "
                 "download the array with numpy.asarray to use NumPy's"
             )
-        return FUNCTIONS[function](*args, **options)
+        try:
+            return FUNCTIONS[function](*args, **options)
+        except TypeError as error:
+            if not (unfit := _UNFIT_ARGUMENTS.match(str(error))):
+                raise
+            raise TypeError(f"arrayd's {function.__name__} {unfit[1]}") from None

@@ -127,7 +127,7 @@ class Histogram:
 def fill(
     x: Node, bins: int | ArrayLike, span: Sequence[float] | None, weights: Node | None
 ) -> Histogram:
-    regular = np.ndim(bins) == 0
+    regular = is_count(bins)
     if regular:
         count = operator.index(bins)  # type: ignore[arg-type]
         lo, hi = map(float, _span(x) if span is None else span)
@@ -146,6 +146,12 @@ def fill(
     requests = [send("histogram", x.session, x=x, weights=w, **binning) for w in fills]
     x.session.last_histogram = requests[-1]
     return Histogram(edges, regular, (x.session.channel, requests))
+
+
+def is_count(bins: Any) -> bool:
+    if isinstance(bins, str):
+        raise InvalidError(f"bins is {bins!r}; expected a number of bins, or their edges")
+    return np.ndim(bins) == 0
 
 
 def extremes(x: Node) -> tuple[float, float]:

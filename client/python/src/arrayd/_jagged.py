@@ -172,18 +172,36 @@ class Jagged(Elementwise):
     def _cut(self, lists: Lists) -> "Jagged":
         return Jagged(lists, self._content._take(lists.items))
 
-    def _reduce(self, reducer: str, axis: int | None, **options: Any) -> Array:
+    def _reduce(
+        self, reducer: str, axis: int | None, dtype: DTypeLike | None = None, **options: Any
+    ) -> Array:
+        if dtype is not None:
+            return self.astype(dtype)._reduce(reducer, axis, **options).astype(dtype)
         if axis is None:
             return Array(self._items())._reduce(reducer, None, False, **options)
         _check_within_lists(axis)
         options["initial"] = _axes.plain(options.get("initial"))
         return Array(self._lists.reduce(self._items(), reducer, **options))
 
-    def sum(self, axis: int | None = -1, *, initial: Any = None, skip_nan: bool = False) -> Array:
-        return self._reduce("sum", axis, initial=initial, skip_nan=skip_nan)
+    def sum(
+        self,
+        axis: int | None = -1,
+        dtype: DTypeLike | None = None,
+        *,
+        initial: Any = None,
+        skip_nan: bool = False,
+    ) -> Array:
+        return self._reduce("sum", axis, dtype, initial=initial, skip_nan=skip_nan)
 
-    def prod(self, axis: int | None = -1, *, initial: Any = None, skip_nan: bool = False) -> Array:
-        return self._reduce("prod", axis, initial=initial, skip_nan=skip_nan)
+    def prod(
+        self,
+        axis: int | None = -1,
+        dtype: DTypeLike | None = None,
+        *,
+        initial: Any = None,
+        skip_nan: bool = False,
+    ) -> Array:
+        return self._reduce("prod", axis, dtype, initial=initial, skip_nan=skip_nan)
 
     def min(self, axis: int | None = -1, *, initial: Any = None, skip_nan: bool = False) -> Array:
         """Of an empty list, the dtype's greatest value."""
@@ -193,8 +211,10 @@ class Jagged(Elementwise):
         """Of an empty list, the dtype's least value."""
         return self._reduce("max", axis, initial=initial, skip_nan=skip_nan)
 
-    def mean(self, axis: int | None = -1, *, skip_nan: bool = False) -> Array:
-        return self._reduce("mean", axis, skip_nan=skip_nan)
+    def mean(
+        self, axis: int | None = -1, dtype: DTypeLike | None = None, *, skip_nan: bool = False
+    ) -> Array:
+        return self._reduce("mean", axis, dtype, skip_nan=skip_nan)
 
     def any(self, axis: int | None = -1) -> Array:
         return self._reduce("any", axis)
@@ -232,7 +252,7 @@ class Jagged(Elementwise):
 
     def _extreme(self, reducer: str, axis: int | None, keepdims: bool, skip_nan: bool) -> Any:
         if not keepdims:
-            local = {} if axis is None else {"local": True}
+            local: dict[str, Any] = {} if axis is None else {"local": True}
             return self._reduce(reducer, axis, skip_nan=skip_nan, **local)
         _check_within_lists(axis)
         lists = self._lists.at_most_one(self._reduce(reducer, axis, skip_nan=skip_nan)._node)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,32 +10,38 @@ from numpy.typing import DTypeLike
 
 from . import _axes, _dtypes, _functions, _histogram, _steps
 from ._array import Array
-from ._dtypes import INT64, Host
-from ._elementwise import FUNCTIONS
-from ._jagged import Jagged
+from ._dtypes import BOOL, INT64, Host
+from ._elementwise import FUNCTIONS, Elementwise
+from ._errors import InvalidError
+from ._lists import Lists
+from ._node import Node
 from ._requests import run, run_many
 from ._shape import Size
 
-
-def _implements(*functions: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
-    return lambda implementation: FUNCTIONS.update(dict.fromkeys(functions, implementation))
+Function = Callable[..., Any]
 
 
-def _method(name: str, default_axis: int | None, **fixed: Any) -> Callable[..., Any]:
-    def call(a: Any, axis: Any = default_axis, **options: Any) -> Any:
+def _implements(function: Function) -> Callable[[Function], Function]:
+    return partial(FUNCTIONS.setdefault, function)
+
+
+def _method(name: str, **fixed: Any) -> Function:
+    def call(a: Any, axis: Any = None, dtype: DTypeLike | None = None, **options: Any) -> Any:
+        if dtype is not None:
+            return call(a.astype(dtype), axis, **options).astype(dtype)
         return getattr(a, name)(axis, **options, **fixed)
 
     return call
 
 
 for _name in ("sum", "prod", "min", "max", "mean", "argmin", "argmax"):
-    FUNCTIONS[getattr(np, _name)] = _method(_name, None)
-    FUNCTIONS[getattr(np, f"nan{_name}")] = _method(_name, None, skip_nan=True)
+    FUNCTIONS[getattr(np, _name)] = _method(_name)
+    FUNCTIONS[getattr(np, f"nan{_name}")] = _method(_name, skip_nan=True)
 for _name in ("any", "all", "count_nonzero", "var", "std", "cumsum", "cumprod"):
-    FUNCTIONS[getattr(np, _name)] = _method(_name, None)
+    FUNCTIONS[getattr(np, _name)] = _method(_name)
 
 
-def _ordering(name: str) -> Callable[..., Any]:
+def _ordering(name: str) -> Function:
     """Every sort here is stable, and so satisfies any `kind`."""
     return lambda a, axis=-1, kind=None, stable=None: getattr(a, name)(axis)
 
@@ -56,13 +63,14 @@ FUNCTIONS.update(
         ),
         np.concatenate: _functions.concatenate,
         np.copy: lambda a: a.__copy__(),
-        np.diff: lambda a, *, axis=-1: Array(_axes.diff(_flat(a)._node, axis)),
         np.flatnonzero: lambda a: Array(_axes.nonzero(_flat(a)._node)),
         np.full_like: lambda a, fill_value, dtype=None: _like(a, fill_value, dtype),
         np.ones_like: lambda a, dtype=None: _like(a, 1, dtype),
         np.zeros_like: lambda a, dtype=None: _like(a, 0, dtype),
         np.ndim: lambda a: _flat(a).ndim,
         np.nonzero: lambda a: _flat(a).nonzero(),
+        np.round: lambda a, decimals=0: a.round(decimals),
+        np.around: lambda a, decimals=0: a.round(decimals),
         np.ravel: lambda a: a.flatten(),
         np.reshape: lambda a, shape: _flat(a).reshape(shape),
         np.shape: lambda a: _flat(a).shape,
@@ -96,6 +104,59 @@ def _stack(arrays: Sequence[Any], axis: int = 0) -> Any:
     return _functions.concatenate([x[(slice(None),) * axis + (None,)] for x in parts], axis)
 
 
+@_implements(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = (), append: Any = ()) -> Array:
+    if n < 0:
+        raise InvalidError(f"the order of a difference cannot be {n}")
+    x, ends = _flat(a), [prepend, append]
+    axis = _axes.check_axis(axis, x.ndim)
+    before, after = ([] if isinstance(e, tuple) and not e else [_as_end(x, e, axis)] for e in ends)
+    node = _axes.concatenate([*before, x._node, *after], axis) if n else x._node
+    for _ in range(n):
+        node = _axes.diff(node, axis)
+    return Array(node)
+
+
+def _as_end(x: Array, value: Any, axis: int) -> Node:
+    end = _flat(x._upload(value))._node
+    if end.shape:
+        return end
+    shape = tuple(1 if a == axis else x.shape[a] for a in range(x.ndim))
+    return _axes.spread(end, _axes.full(x._session, shape, 0, BOOL))
+
+
+@_implements(np.isclose)
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    remote = a if isinstance(a, Elementwise) else b
+    a, b = (x if type(x) in (int, float) else remote._upload(x) for x in (a, b))
+    b = b * 1.0
+    close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+    return close | np.isnan(a) & np.isnan(b) if equal_nan else close
+
+
+@_implements(np.allclose)
+def _allclose(*arguments: Any, **options: Any) -> bool:
+    return bool(_isclose(*arguments, **options).all(None))
+
+
+@_implements(np.array_equal)
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    a, b = map(_flat, _functions.on_daemon([a1, a2]))
+    return a.shape == b.shape and bool(((a == b) | np.isnan(a) & np.isnan(b) & equal_nan).all())
+
+
+@_implements(np.isin)
+def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
+    x, wanted = _functions.on_daemon([element, test_elements])
+    wanted = wanted.flatten()
+    if {x.dtype.kind, wanted.dtype.kind} == {"i", "u"}:  # they might meet in float64, and round
+        limits = np.iinfo(x.dtype)
+        wanted = wanted[(wanted >= limits.min) & (wanted <= limits.max)].astype(x.dtype)
+    ordered = wanted.sort()
+    found = (_searchsorted(ordered, x) != _searchsorted(ordered, x, "right")) & ~np.isnan(x)
+    return ~found if invert else found
+
+
 @_implements(np.searchsorted)
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     edges, values = _functions.on_daemon([a, v])
@@ -107,18 +168,35 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
 
 
 @_implements(np.unique)
-def _unique(ar: Any, *, return_counts: bool = False) -> Any:
-    """NaNs stay apart, as under `equal_nan=False`."""
-    x, size = _flat(ar).sort(None)._node, Size()
-    wanted = {"values": (x.dtype, (size,)), "offsets": (INT64, (Size(),))}
-    values, offsets = run_many("runs", wanted, x.session, x=x)
-    return (Array(values), Array(_axes.diff(offsets, 0, size))) if return_counts else Array(values)
+def _unique(
+    ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    ordered, size = _flat(ar).sort(None), Size()
+    wanted = {"values": (ordered.dtype, (size,)), "offsets": (INT64, (Size(),))}
+    distinct, offsets = run_many("runs", wanted, ordered._session, x=ordered._node)
+    runs = Lists(offsets, size, ordered._size())
+    values, starts, counts = Array(distinct), Array(runs.starts()), Array(runs.counts())
+    if ordered.dtype.kind == "f":  # each NaN is a run, and NumPy makes one of them all
+        kept = starts <= (~np.isnan(ordered)).sum()
+        counts = _functions.where(np.isnan(values), np.isnan(ordered).sum(), counts)[kept]
+        values, starts = values[kept], starts[kept]
+    results = [values]
+    if return_index:
+        results.append(ar.argsort(None)[starts])
+    if return_inverse:
+        results.append(_searchsorted(values, ar))
+    if return_counts:
+        results.append(counts)
+    return tuple(results) if len(results) > 1 else values
 
 
 @_implements(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Array:
     parents, items = map(_flat, _functions.on_daemon([x, x if weights is None else weights]))
-    groups = max(int(parents.max(initial=0)) + 1 if len(parents) else 0, minlength)
+    if parents.dtype.kind == "f":
+        raise TypeError(f"bincount counts integers, not {parents.dtype}")
+    parents = parents.astype(INT64) if parents.dtype == BOOL else parents
+    groups = max(int(parents.max(initial=0)) + 1 if len(parents) else 0, int(minlength))
     items, reducer = (items, "count") if weights is None else (items.astype(float), "sum")
     dtype = _dtypes.reduced(items.dtype, reducer)
     arguments = {"x": items._node, "parents": parents._node, "groups": groups, "op": reducer}
@@ -127,11 +205,13 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Array:
 
 @_implements(np.histogram)
 def _closed_histogram(
-    a: Array | Jagged, bins: Any = 10, range: Any = None, *, weights: Any = None
+    a: Any, bins: Any = 10, range: Any = None, density: bool = False, weights: Any = None
 ) -> tuple[Host, Host]:
     """NumPy's last bin includes its upper edge."""
-    if np.ndim(bins) == 0 and range is None:
-        range = _histogram.extremes(a.flatten()._node)
+    a = next(x for x in (a, bins, weights) if isinstance(x, Elementwise))._upload(a)
+    if _histogram.is_count(bins) and range is None:
+        range = _histogram.extremes(a._align(a))
     edges = np.histogram_bin_edges(np.empty(0, a.dtype), np.asarray(bins)[()], range)
     closed = [*edges[:-1], math.nextafter(edges[-1], math.inf)]
-    return a.histogram(closed, weights=weights).values(), edges
+    values = a.histogram(closed, weights=weights).values()
+    return values / np.diff(edges) / values.sum() if density else values, edges

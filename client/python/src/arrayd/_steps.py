@@ -37,6 +37,7 @@ _LOGIC: dict[np.ufunc, np.ufunc] = {
     np.logical_xor: np.bitwise_xor,
     np.logical_not: np.invert,
 }
+_ROUNDS_UP = "({0}-floor({0})>0.5)|(({0}-floor({0})==0.5)&(floor({0}/2)*2!=floor({0})))"
 # Each ufunc's text, and its weight: the daemon's units of code on 64-bit items, or more.
 _FORMS: dict[np.ufunc, tuple[str, int]] = {
     **{ufunc: (form, _STEP_WEIGHT) for ufunc, form in _COMPARISONS.items()},
@@ -72,6 +73,7 @@ _FORMS: dict[np.ufunc, tuple[str, int]] = {
     np.floor: ("floor({})", 4),
     np.ceil: ("ceil({})", 4),
     np.trunc: ("where({0}<0,ceil({0}),floor({0}))", 12),
+    np.rint: (f"where({_ROUNDS_UP},ceil({{0}}),floor({{0}}))", 32),
     np.arctan2: ("arctan2({},{})", 32),
     np.hypot: ("hypot({},{})", 32),
     np.exp2: ("2**{}", 64),
