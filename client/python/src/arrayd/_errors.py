@@ -18,6 +18,10 @@ class Error(Exception):
     def __str__(self) -> str:
         return str(self.args[0])
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Dask's tblib would otherwise call `MemoryError.__new__`, which refuses our subclass.
+        return type(self), self.args, vars(self)
+
 
 class UnknownOperationError(Error):
     """The daemon has no such operation."""
