@@ -17,7 +17,8 @@ BACKEND = os.environ.get("ARRAYD_TEST_BACKEND", "cpu")
 class Daemon:
     """`address` is a Unix socket; with `tcp`, `port` is one on loopback as well."""
 
-    def __init__(self, *flags, tcp=False):
+    def __init__(self, *flags, tcp=False, program="arrayd"):
+        self._program = BIN / program
         self._folder = tempfile.TemporaryDirectory(prefix="arrayd-", dir="/tmp")
         self._log = Path(self._folder.name, "log")
         self.address = f"unix:{self._folder.name}/socket"
@@ -27,7 +28,7 @@ class Daemon:
 
     def start(self):
         """Also starts it again at the same address, once it has stopped."""
-        command = [BIN / "arrayd", "--listen", ",".join(self._addresses), *self._flags]
+        command = [self._program, "--listen", ",".join(self._addresses), *self._flags]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
         deadline = time.monotonic() + 120
