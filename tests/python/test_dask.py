@@ -221,6 +221,28 @@ def test_a_daemon_loses_its_device(client, daemons, tmp_path, monkeypatch):
         assert faulty.process.wait() == 1 and "the device is lost" in faulty.log()
 
 
+def test_a_hung_daemon_is_dialled_once_for_all_its_partitions(daemons, monkeypatch):
+    dialled = []
+
+    def connect(address, **options):
+        if address == daemons[0].address and daemons[0].process.poll() is not None:
+            dialled.append(address)
+            raise TimeoutError(f"{address} has been silent")
+        return arrayd.connect(address, **options)
+
+    monkeypatch.setattr("arrayd.dask._worker.connect", connect)
+    with ExitStack() as stack:
+        client = start_cluster(stack, 2, processes=False)
+        bind(client, [daemon.address for daemon in daemons[:2]])
+        with Partitions(client, load_numbers, range(PARTS)) as partitions:
+            daemons[0].kill()
+            assert partitions.map_reduce(total) == TOTAL
+            assert len(dialled) == 2  # by a query, and by the search for usable workers
+            daemons[0].start()
+        with Partitions(client, lambda gpu, _: gpu.address, range(PARTS)) as partitions:
+            assert daemons[0].address in partitions.map(str)
+
+
 def test_with_no_daemon_left_it_fails_until_one_is_back(client, daemons):
     with Partitions(client, load_numbers, range(PARTS), wait=0) as partitions:
         for daemon in daemons:

@@ -104,6 +104,7 @@ class Binding(WorkerPlugin):
         self._families: dict[str, _Family] = {}
         self._family_of: dict[Any, str] = {}
         self._lock = threading.Lock()
+        self._silence = ""  # set by a timeout, until the daemon answers a report
         self.address: str | None = None
         if self._addresses is None:
             self.address = os.environ.get("ARRAYD_CONNECT") or default_address()
@@ -129,6 +130,7 @@ class Binding(WorkerPlugin):
         try:
             with self._dial(timeout=self._options.get("timeout") or _PROBE_TIMEOUT) as connection:
                 connection.stats()  # unlike `hello`, it notices a lost device
+            self._silence = ""
         except (Error, TimeoutError) as failure:
             error = failure
         choices = self._addresses if isinstance(self._addresses, list) and not self.address else []
@@ -145,7 +147,7 @@ class Binding(WorkerPlugin):
 
     def _attempt(self, family: _Family, recipe: Recipe, query: Query) -> bytes | Lost:
         try:
-            connection = family.connection(self._dial)
+            connection = family.connection(self._dial_unless_silent)
         except (Error, TimeoutError) as error:
             return Lost(str(error))
         try:
@@ -157,6 +159,16 @@ class Binding(WorkerPlugin):
                 connection.close()
                 return Lost(str(error))
             error.add_note(f"in partition {recipe.key[1]}, on {connection.address}")
+            raise
+
+    def _dial_unless_silent(self) -> Connection:
+        """Otherwise each partition of a hung daemon would wait for the timeout in turn."""
+        if self._silence:
+            raise TimeoutError(self._silence)
+        try:
+            return self._dial()
+        except TimeoutError as error:
+            self._silence = str(error)
             raise
 
     def _dial(self, **overrides: Any) -> Connection:
