@@ -1,4 +1,4 @@
-arrayd_layer(kernels SOURCES selection.c stream.c DEPENDS arrayd_proto Threads::Threads m)
+arrayd_layer(kernels SOURCES host.c selection.c stream.c DEPENDS arrayd_proto Threads::Threads m)
 
 add_subdirectory(expr)
 add_subdirectory(cpu)

@@ -57,8 +57,6 @@ spec:
             - {name: ARRAYD_TLS_CERT, value: /etc/arrayd/tls.crt}
             - {name: ARRAYD_TLS_KEY, value: /etc/arrayd/tls.key}
             - {name: ARRAYD_LOG_FORMAT, value: json}
-            # Its default follows the memory of the node, not of the pod.
-            - {name: ARRAYD_PINNED_LIMIT, value: 1GiB}
           ports:
             - {name: arrayd, containerPort: 7077}
             - {name: metrics, containerPort: 7078}

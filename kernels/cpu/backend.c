@@ -1,8 +1,8 @@
 /* The CPU back end's runtime. Work is done when a call returns, so there is nothing to order. */
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/heap.h"
-#include "kernels/cpu/host.h"
 #include "kernels/cpu/trim.h"
+#include "kernels/host.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,1 +1,1 @@
-arrayd_layer(config SOURCES config.c DEPENDS arrayd_log)
+arrayd_layer(config SOURCES config.c DEPENDS arrayd_log arrayd_kernels)

@@ -1,14 +1,13 @@
 #include "config/config.h"
 
+#include "kernels/host.h"
 #include "proto/quantity.h"
-#include "proto/system.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct setting setting;
 
@@ -242,7 +241,8 @@ static const setting settings[] = {
      "How many names a user may have; without users, a connection, and the shared store.",
      "200000"},
     {"pinned-limit", "SIZE", parse_size, FIELD(pinned_limit), 0, AD_LARGEST_SIZE,
-     "The most shared memory that clients may attach, in all.", "a quarter of the host's memory"},
+     "The most shared memory that clients may attach, in all.",
+     "a quarter of the host's or cgroup's memory"},
     {"max-descriptors", "N", parse_count, FIELD(max_descriptors), 1, 1024,
      "How many descriptors may wait for an attach, on each connection.", "16"},
     {"state-dir", "DIR", parse_path, FIELD(state_dir), 0, 0,
@@ -278,10 +278,10 @@ static setting_name variable_of(const setting *self)
 
 static void set_defaults(ad_config *config)
 {
-    int cores = ad_allowed_cores();
+    int cores = ad_host_cores();
     *config = (ad_config){
         .socket_mode = 0600,
-        .pinned_limit = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
+        .pinned_limit = (int64_t)(ad_host_memory() / 4),
         .max_user_connections = 1024,
         .max_names = 200000,
         .max_connections = 4096,

@@ -1,12 +1,13 @@
 """The settings that deploy/ names, and what the roots of scripts/test-image hold."""
 
+import json
 import os
 import re
 from pathlib import Path
 
 import pytest
 from dockerfile import DEPLOY
-from node import IMAGES, PROGRAMS, Container, Node, container_of, output_of
+from node import IMAGES, PROGRAMS, Container, Node, container_of, make_folder, output_of
 
 # Comments, and the flags of Docker, NVIDIA's tools and Prometheus.
 FOREIGN = re.compile(r"^ *#.*|^(COPY|HEALTHCHECK|ExecStartPre)\b.*|--\w+\.[\w.]+", re.MULTILINE)
@@ -21,6 +22,22 @@ def test_every_flag_and_variable_exists() -> None:
     used = {name for file in files for name in SETTING.findall(FOREIGN.sub("", file.read_text()))}
     assert {"--backend", "ARRAYD_LISTEN"} <= used
     assert used - set(SETTING.findall(helps)) == set()
+
+
+def test_defaults_follow_the_limits_of_a_container(tmp_path: Path) -> None:
+    groups = make_folder(tmp_path / "cgroup", 0o755)
+    (groups / "memory.max").write_text(f"{400 << 20}\n")
+    (groups / "cpu.max").write_text("50000 100000\n")
+    daemon = container_of("arrayd:cpu")
+    daemon.mount(groups, "/sys/fs/cgroup", read_only=True)
+    for volume in ("/run/arrayd", "/var/lib/arrayd"):
+        daemon.mount(make_folder(tmp_path / volume.strip("/"), 0o777), volume)
+    with Node(tmp_path, []) as node:
+        ping = daemon.running("arrayctl", "--quiet", "ping")
+        node.start(daemon).wait_until(lambda: node.status_of(ping) == 0)
+        stats = json.loads(node.run(daemon.running("arrayctl", "--json", "stats")))
+        assert (stats["memory_limit"], stats["pinned_limit"]) == (300 << 20, 100 << 20)
+        assert "1 thread" in node.run(daemon.running("arrayctl", "hello"))
 
 
 def built(target: str) -> Container:

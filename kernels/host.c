@@ -1,4 +1,4 @@
-#include "kernels/cpu/host.h"
+#include "kernels/host.h"
 
 #include "proto/system.h"
 
