@@ -237,3 +237,27 @@ def test_arrays_stay_with_their_connection(daemon, connection):
                 mix()
     with pytest.raises(arrayd.DisconnectedError, match="is closed"):
         y.tolist()
+
+
+def test_an_interrupt_at_any_instant_leaves_the_connection_usable(daemon):
+    program = """if True:
+        import random, signal, sys
+        import numpy as np, arrayd
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        sys.unraisablehook = lambda _: None  # Python drops an interrupt within __del__
+        for address in sys.argv[1:]:
+            gpu, large = arrayd.connect(address), np.arange(200_000)
+            x = gpu.asarray(large)[:9]
+            for n in range(1000):
+                size = 9 if n % 10 else len(large)
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 5e-4 + size * 1e-8))
+                    y = gpu.asarray(large[:size] + n)
+                    assert np.array_equal(np.asarray(y[y > n]), large[1:size] + n)
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                except KeyboardInterrupt:
+                    pass
+            assert x.tolist() == list(range(9))
+    """
+    addresses = [daemon.address, f"tcp:127.0.0.1:{daemon.port}"]
+    subprocess.run([sys.executable, "-c", program, *addresses], check=True, timeout=300)

@@ -22,6 +22,11 @@ _READ_SIZE = 1 << 20
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
+def _record(results: list[Any], function: Callable[[Any], Any], argument: Any) -> None:
+    """Appends `function(argument)` from within C, where Ctrl-C cannot lose the result."""
+    results.extend(map(function, (argument,)))
+
+
 class Request:
     """A request that has been sent, and in time its reply."""
 
@@ -39,13 +44,16 @@ class Request:
         self.failed: Request | None = None  # the earlier request whose failure it suffers from
 
     def finish(self, text: str | None, value: object) -> None:
+        """May be repeated after an interrupt."""
+        if self.done:
+            return
         if text is not None:
             self.text = text
             self.failed = next((c.failed or c for c in self.causes if c.text), None)
-        self.value, self.causes, self.done = value, [], True
-        on_reply, self.on_reply = self.on_reply, None
-        if on_reply:
-            on_reply(self)
+        self.value = value
+        if self.on_reply:
+            self.on_reply(self)
+        self.on_reply, self.causes, self.done = None, [], True
 
     def error(self) -> Error:
         culprit = self.failed or self
@@ -69,7 +77,14 @@ class Channel:
         self._packer = msgpack.Packer()
         self._unpacker = msgpack.Unpacker(max_buffer_size=2 * _MAX_MESSAGE)
         self._inbox = memoryview(bytearray(_READ_SIZE))
-        self._outbox: deque[memoryview] = deque()
+        # Each step leaves a record, so that the next call can go on after an interrupt.
+        self._outbox: deque[tuple[memoryview, list[int]]] = deque()  # and the sizes sent of each
+        self._intake: list[Any] = []  # the size received, and then None once it is unpacked
+        self._replies: deque[Any] = deque()
+        # Where Python code moves the bytes, an interrupt may lose some.
+        self._in_python = (
+            isinstance(stream, ssl.SSLSocket) or "fallback" in msgpack.Unpacker.__module__
+        )
         self._in_flight: deque[Request] = deque()
         self._unwanted: deque[str] = deque()
         self._last_id = 0
@@ -131,10 +146,11 @@ class Channel:
                 self._queue_frees()
             if descriptor is not None:
                 message = self._start_with_descriptor(message, descriptor)
+            entry: tuple[memoryview, list[int]] = memoryview(message), []
             self._torn = True
             self._last_id = request.id
-            self._in_flight.append(request)
-            self._outbox.append(memoryview(message))
+            self._in_flight += (request,)  # no call, after which Python would look for signals
+            self._outbox += (entry,)
             self._torn = False
             self._flush()
             return request
@@ -172,7 +188,7 @@ class Channel:
     def _queue_frees(self) -> None:
         count = min(len(self._unwanted), _MAX_NAMES_FREED)
         names = [self._unwanted.popleft() for _ in range(count)]
-        self._outbox.append(memoryview(self._packer.pack((2, "free", ({"names": names},)))))
+        self._outbox.append((memoryview(self._packer.pack((2, "free", ({"names": names},)))), []))
 
     def _start_with_descriptor(self, message: bytes, descriptor: int) -> bytes:
         """Sends the first byte, and returns the rest."""
@@ -202,9 +218,12 @@ class Channel:
         """Sends what the socket takes without waiting."""
         outbox = self._outbox
         while outbox:
-            self._torn = True
+            message, sent = outbox[0]
             try:
-                sent = self._socket.send(outbox[0])
+                if rest := message[sum(sent) :]:
+                    self._torn = self._in_python
+                    _record(sent, self._socket.send, rest)
+                    self._torn = False
             except _NOT_READY:
                 self._torn = False
                 return
@@ -213,22 +232,26 @@ class Channel:
                     pass
                 self._lose(f"failed: {error.strerror}")
                 return
-            if sent == len(outbox[0]):
+            if sum(sent) == len(message):
                 outbox.popleft()
-            else:
-                outbox[0] = outbox[0][sent:]
-            self._torn = False
 
     def _read(self) -> bool:
         """Takes what has arrived, and tells whether anything had."""
         if self._ended:
             return False
-        self._torn = True
+        intake = self._intake
+        self._torn = self._in_python
         try:
-            size = self._socket.recv_into(self._inbox)
-            self._unpacker.feed(self._inbox[:size])
-            for _, number, text, value in self._unpacker:
-                self._deliver(number, text, value)
+            if not intake:
+                _record(intake, self._socket.recv_into, self._inbox)
+            size: int = intake[0]
+            if len(intake) == 1:
+                _record(intake, self._unpacker.feed, self._inbox[:size])
+            self._replies.extend(self._unpacker)
+            self._torn = False
+            while self._replies and not self._ended:
+                self._deliver(*self._replies[0])
+            intake.clear()
             if not size:
                 self._lose("was closed by the daemon")
         except _NOT_READY:
@@ -242,9 +265,10 @@ class Channel:
         self._torn = False
         return size > 0
 
-    def _deliver(self, number: int, text: str | None, value: object) -> None:
+    def _deliver(self, _: int, number: int, text: str | None, value: object) -> None:
         if self._in_flight and self._in_flight[0].id == number:
-            self._in_flight.popleft().finish(text, value)
+            self._in_flight[0].finish(text, value)
+            del self._in_flight[0], self._replies[0]
         elif isinstance(text, str):
             self._end(text)
         else:

@@ -29,7 +29,7 @@ class Transfers:
         self._may_attach = channel.is_local and hasattr(os, "memfd_create")
         self._region = 0
         self._memory: Host | None = None
-        self._last: Request | None = None  # the last request that was given the region
+        self._in_use = False  # stays set if a transfer is interrupted, or fails
 
     def close(self) -> None:
         self._memory = None
@@ -39,6 +39,7 @@ class Transfers:
         channel = self._channel
         with channel, self._bar("upload", array.nbytes) as advance:
             self._prepare_region()
+            self._in_use = True
             whole = {"shape": array.shape, "dtype": NAMES[dtype], "out": name}
             request = channel.send("full", whole)
             window = deque([(request, 0)])
@@ -53,11 +54,12 @@ class Transfers:
                     self._memory[offset : offset + chunk.nbytes].view(dtype)[:] = chunk
                     value = {"dtype": NAMES[dtype], "shape": chunk.shape} | self._at(offset)
                 part = {"x": name, "start": start, "value": value}
-                request = self._last = channel.send("write", part)
+                request = channel.send("write", part)
                 window.append((request, chunk.nbytes))
                 start += len(chunk)
             while window:
                 self._finish_oldest(window, advance)
+            self._in_use = False
             return request
 
     def download(self, name: str, dtype: DType, shape: tuple[int, ...], made: Request) -> Host:
@@ -66,13 +68,13 @@ class Transfers:
         channel = self._channel
         with channel, self._bar("download", result.nbytes) as advance:
             self._prepare_region()
+            self._in_use = True
             starts = range(0, len(flat), step)
 
             def ask(start: int) -> Request:
                 part = {"x": name, "start": start, "count": min(step, len(flat) - start)}
                 place = self._at(start // step % _SLOTS * _CHUNK)
-                self._last = channel.send("get", part | place, [made])
-                return self._last
+                return channel.send("get", part | place, [made])
 
             window = deque(map(ask, starts[:_SLOTS]))
             for number, start in enumerate(starts):
@@ -81,19 +83,21 @@ class Transfers:
                 advance(chunk.nbytes)
                 if number + _SLOTS < len(starts):
                     window.append(ask(starts[number + _SLOTS]))
+            self._in_use = False
         return result
 
     def download_whole(self, name: str, made: Request, small: bool) -> Host | None:
         """One request, which needs no shape. None if the array turns out to be too large."""
         with self._channel:
             place = {} if small else self._at(0)
+            self._in_use |= bool(place)
             request = self._channel.send("get", {"x": name} | place, [made])
-            self._last = request if place else self._last
             try:
                 array = self._received(self._channel.wait(request), 0).copy()
             except (InvalidError, LimitError):
                 self._channel.wait(made)
                 return None
+            self._in_use = False
             if array.nbytes >= LARGE:
                 self._prepare_region()  # for the next one
             return array
@@ -114,9 +118,8 @@ class Transfers:
         return np.ndarray(reply["shape"], reply["dtype"], self._memory.data, offset)
 
     def _prepare_region(self) -> None:
-        if self._last:  # an interrupted transfer may still be using it
-            self._channel.settle(self._last)
-            self._last = None
+        if self._in_use:  # the daemon is done with earlier requests once it answers a later one
+            self._channel.settle(self._channel.send("ping", {}))
         if self._may_attach:
             self._may_attach = False
             # A quota or --pinned-limit may refuse it, and the socket serves instead.
