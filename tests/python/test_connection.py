@@ -113,7 +113,11 @@ def test_memory_is_freed_with_the_object():
             result = (a.x * b.x - b.x.max()).argmax(keepdims=True).compute()
             assert used() > 8000
             unused = lists.x[:, ::2]
-            del lists, a, b, result, unused
+            failed = lists.counts[a.counts + 1000]
+            failed = result.flatten()[failed]
+            failed.sum()
+            connection.stats()
+            del lists, a, b, result, unused, failed
             # The connection is idle from here on, so no request carries the `free`.
             deadline = time.monotonic() + 60
             while used():

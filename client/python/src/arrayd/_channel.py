@@ -30,7 +30,18 @@ def _record(results: list[Any], function: Callable[[Any], Any], argument: Any) -
 class Request:
     """A request that has been sent, and in time its reply."""
 
-    __slots__ = ("causes", "done", "failed", "id", "method", "on_reply", "site", "text", "value")
+    __slots__ = (
+        "__weakref__",
+        "causes",
+        "done",
+        "failed",
+        "id",
+        "method",
+        "on_reply",
+        "site",
+        "text",
+        "value",
+    )
 
     def __init__(self, number: int, method: str, causes: "list[Request]") -> None:
         self.id = number

@@ -33,7 +33,7 @@ class Session:
     def __init__(self, channel: Channel, progress: bool | None) -> None:
         self.channel = channel
         self.transfers = Transfers(channel, progress)
-        self.undiagnosed: list[Request] = []
+        self.undiagnosed: list[weakref.ref[Request]] = []
         self.last_histogram: Request | None = None
         self._memo: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
 

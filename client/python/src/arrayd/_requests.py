@@ -1,6 +1,7 @@
 """Turns nodes into requests. Nothing here waits, except to read a result or to limit a backlog."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -260,16 +261,17 @@ class _Program:
         if len(outputs) == 1:
             outputs = {"": next(iter(outputs.values()))}
         sites = list(dict.fromkeys(node.suspect for node in self._suspects if node.suspect))
-        doubtful = self._suspects if len(sites) > 1 else []
+        # An output would hold the request that holds it, and the cycle would keep the inputs.
+        doubtful = [n for n in self._suspects if len(sites) > 1 and n not in self._outputs.values()]
         doubtful.sort(key=lambda node: node.suspect in self._guarded)
         arguments = {"expr": text, "vars": self._variables}
         blame = partial(_blame, sites[-1], doubtful) if sites else None
         request = _produce("eval", arguments, self._causes, outputs, blame)
         if doubtful:  # they hold their inputs until the reply
             waiting = self._session.undiagnosed
-            waiting.append(request)
-            if len(waiting) > _MAX_UNDIAGNOSED:
-                self._session.channel.settle(waiting.pop(0))
+            waiting.append(weakref.ref(request))
+            if len(waiting) > _MAX_UNDIAGNOSED and (oldest := waiting.pop(0)()):
+                self._session.channel.settle(oldest)
 
 
 def upload(session: Session, array: Host, what: str = "the array") -> Node:
