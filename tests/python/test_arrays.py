@@ -205,6 +205,7 @@ def test_numpy_functions(daemon, data, array):
             lambda a: np.unique(a),
             lambda a: np.unique(a, return_counts=True)[1],
             lambda a: np.isin(a, [-1, 2]),
+            lambda a: np.take(a, []),
             lambda a: np.isclose(a, 1, atol=1),
             lambda a: np.sum(a, dtype="int8"),
             lambda a: np.cumsum(a, dtype="float32"),
@@ -339,6 +340,9 @@ def test_numpys_keywords(connection):
         TypeError, match="arrayd's unique got an unexpected keyword argument 'axis'"
     ):
         np.unique(x, axis=0)
+    assert_same(np.clip(connection.asarray([0, 255], "uint8"), -1, 300), np.uint8([0, 255]))
+    with pytest.raises(TypeError, match="choose one of the record's fields"):
+        np.searchsorted(x, arrayd.zip(x=x))
     with pytest.raises(arrayd.InvalidError, match="bins is 'auto'"):
         np.histogram(x, "auto")
     found, _ = np.histogram([0, 3], [0, 1, 3], density=True, weights=x * 0 + 1)

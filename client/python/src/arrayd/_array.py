@@ -173,7 +173,7 @@ class Array(Elementwise):
     def take(self, indices: Any, axis: int | None = None) -> "Array":
         index: Any = self._adopt(indices)
         index = index if isinstance(index, Column) else _rows.as_index(index)
-        if index.dtype == bool:  # no mask, as in NumPy
+        if isinstance(index, Array | np.ndarray) and index.dtype == bool:  # no mask, as in NumPy
             index = index.astype(INT64)
         if axis is None:
             return self.ravel()[index]

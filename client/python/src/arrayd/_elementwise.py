@@ -121,6 +121,10 @@ class Elementwise(Column):
         return combine(cast, self)  # type: ignore[no-any-return]
 
     def clip(self, min: Any = None, max: Any = None) -> Any:
+        if self.dtype.kind in "iu":  # a bound beyond the dtype's range holds nothing back
+            limits = np.iinfo(self.dtype)
+            min = None if type(min) is int and min < limits.min else min
+            max = None if type(max) is int and max > limits.max else max
         raised = self.astype(self.dtype) if min is None else np.maximum(self, min)
         return raised if max is None else np.minimum(raised, max)
 
@@ -146,8 +150,14 @@ class Elementwise(Column):
         return combine(partial(_steps.apply, ufunc), *inputs)
 
     def __array_function__(
-        self, function: Callable[..., Any], _: object, args: Sequence[Any], options: dict[str, Any]
+        self,
+        function: Callable[..., Any],
+        kinds: Sequence[type],
+        args: Sequence[Any],
+        options: dict[str, Any],
     ) -> Any:
+        if any(issubclass(kind, Column) and kind not in _CLASSES for kind in kinds):
+            return NotImplemented  # the record says what is wrong
         if function not in FUNCTIONS:
             raise TypeError(
                 f"arrayd has no {function.__name__}; "

@@ -93,8 +93,7 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 @_implements(np.take)
 def _take(a: Any, indices: Any, axis: int | None = None) -> Array:
-    source, index = map(_flat, _functions.on_daemon([a, indices]))
-    return source.take(index, axis)
+    return _flat(a).take(indices, axis)
 
 
 @_implements(np.stack)
