@@ -22,11 +22,6 @@ _READ_SIZE = 1 << 20
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-def _record(results: list[Any], function: Callable[[Any], Any], argument: Any) -> None:
-    """Appends `function(argument)` from within C, where Ctrl-C cannot lose the result."""
-    results.extend(map(function, (argument,)))
-
-
 class Request:
     """A request that has been sent, and in time its reply."""
 
@@ -89,7 +84,8 @@ class Channel:
         self._unpacker = msgpack.Unpacker(max_buffer_size=2 * _MAX_MESSAGE)
         self._inbox = memoryview(bytearray(_READ_SIZE))
         # Each step leaves a record, so that the next call can go on after an interrupt.
-        self._outbox: deque[tuple[memoryview, list[int]]] = deque()  # and the sizes sent of each
+        # `record += map(call, ...)` stores the result from within C, where Ctrl-C cannot lose it.
+        self._outbox: deque[tuple[bytes, list[int]]] = deque()  # and the sizes sent of each
         self._intake: list[Any] = []  # the size received, and then None once it is unpacked
         self._replies: deque[Any] = deque()
         # Where Python code moves the bytes, an interrupt may lose some.
@@ -157,11 +153,10 @@ class Channel:
                 self._queue_frees()
             if descriptor is not None:
                 message = self._start_with_descriptor(message, descriptor)
-            entry: tuple[memoryview, list[int]] = memoryview(message), []
             self._torn = True
             self._last_id = request.id
             self._in_flight += (request,)  # no call, after which Python would look for signals
-            self._outbox += (entry,)
+            self._outbox += ((message, []),)
             self._torn = False
             self._flush()
             return request
@@ -197,9 +192,11 @@ class Channel:
             raise _errors.parse(self._ended)
 
     def _queue_frees(self) -> None:
-        count = min(len(self._unwanted), _MAX_NAMES_FREED)
-        names = [self._unwanted.popleft() for _ in range(count)]
-        self._outbox.append((memoryview(self._packer.pack((2, "free", ({"names": names},)))), []))
+        unwanted = self._unwanted
+        names: list[str] = []
+        while unwanted and len(names) < _MAX_NAMES_FREED:
+            names.append(unwanted.popleft())
+        self._outbox.append((self._packer.pack((2, "free", ({"names": names},))), []))
 
     def _start_with_descriptor(self, message: bytes, descriptor: int) -> bytes:
         """Sends the first byte, and returns the rest."""
@@ -230,11 +227,11 @@ class Channel:
         outbox = self._outbox
         while outbox:
             message, sent = outbox[0]
+            rest = memoryview(message)[sum(sent) :] if sent else message
+            self._torn = self._in_python
             try:
-                if rest := message[sum(sent) :]:
-                    self._torn = self._in_python
-                    _record(sent, self._socket.send, rest)
-                    self._torn = False
+                if rest:
+                    sent += map(self._socket.send, (rest,))
             except _NOT_READY:
                 self._torn = False
                 return
@@ -243,7 +240,8 @@ class Channel:
                     pass
                 self._lose(f"failed: {error.strerror}")
                 return
-            if sum(sent) == len(message):
+            self._torn = False
+            if not rest or sent[-1] == len(rest):
                 outbox.popleft()
 
     def _read(self) -> bool:
@@ -254,10 +252,10 @@ class Channel:
         self._torn = self._in_python
         try:
             if not intake:
-                _record(intake, self._socket.recv_into, self._inbox)
+                intake += map(self._socket.recv_into, (self._inbox,))
             size: int = intake[0]
             if len(intake) == 1:
-                _record(intake, self._unpacker.feed, self._inbox[:size])
+                intake += map(self._unpacker.feed, (self._inbox[:size],))
             self._replies.extend(self._unpacker)
             self._torn = False
             while self._replies and not self._ended:

@@ -1,7 +1,7 @@
 """What arrays, jagged arrays and records have in common: rows, and ways to the host."""
 
 import operator
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, NoReturn, Self
 
@@ -16,7 +16,9 @@ from ._rows import Rows
 from ._shape import Extent
 
 
-class Column(ABC):
+class Column:
+    """Abstract to the type checker alone: `isinstance` is slow under `ABCMeta`."""
+
     __slots__ = ()
 
     @property

@@ -24,9 +24,6 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 # Python's complaint, after the name of a function that the user never called.
 _UNFIT_ARGUMENTS = re.compile(r"\S+\(\) ((?:got an unexpected|takes|missing) .*)")
 
-# Its subclasses, because `isinstance` of an abstract class is slow.
-_CLASSES: set[type] = set()
-
 _REDUCERS: dict[np.ufunc, str] = {
     np.add: "sum",
     np.multiply: "prod",
@@ -41,7 +38,7 @@ def combine(function: Callable[..., Node], *operands: Any) -> Any:
     """Applies `function` to the operands' items. The result is jagged if any of them is."""
     leader, foreign = None, False
     for operand in operands:
-        if type(operand) in _CLASSES:
+        if isinstance(operand, Elementwise):
             leader = operand if leader is None or operand._RANK > leader._RANK else leader
         elif type(operand) not in (bool, int, float):
             foreign = True
@@ -49,7 +46,7 @@ def combine(function: Callable[..., Node], *operands: Any) -> Any:
         raise TypeError("expected an arrayd.Array or an arrayd.Jagged among the arguments")
     if foreign:
         operands = tuple(map(leader._adopt, operands))
-        leader = max([x for x in operands if type(x) in _CLASSES], key=lambda x: x._RANK)
+        leader = max([x for x in operands if isinstance(x, Elementwise)], key=lambda x: x._RANK)
     return leader._like(function(*[leader._align(operand) for operand in operands]))
 
 
@@ -73,9 +70,6 @@ class Elementwise(Column):
     __hash__ = None  # type: ignore[assignment]
 
     _RANK: int  # of two operands, the higher decides the result's class
-
-    def __init_subclass__(cls) -> None:
-        _CLASSES.add(cls)
 
     @property
     @abstractmethod
@@ -156,7 +150,7 @@ class Elementwise(Column):
         args: Sequence[Any],
         options: dict[str, Any],
     ) -> Any:
-        if any(issubclass(kind, Column) and kind not in _CLASSES for kind in kinds):
+        if any(issubclass(kind, Column) and not issubclass(kind, Elementwise) for kind in kinds):
             return NotImplemented  # the record says what is wrong
         if function not in FUNCTIONS:
             raise TypeError(

@@ -66,7 +66,7 @@ def with_names(session: Session, arguments: Any, causes: list[Request]) -> Any:
 def _collect(value: object, nodes: list[Node]) -> None:
     if isinstance(value, Node):
         nodes.append(value)
-    elif isinstance(value, list | dict):
+    elif isinstance(value, (list, dict)):
         for item in value.values() if isinstance(value, dict) else value:
             _collect(item, nodes)
 
@@ -255,15 +255,18 @@ class _Program:
         self._variables[name] = value
         return name
 
+    def _doubtful(self) -> list[Node]:
+        """The likeliest first. Not an output, whose cycle with the request would keep the inputs."""
+        inner = [node for node in self._suspects if node not in self._outputs.values()]
+        return sorted(inner, key=lambda node: node.suspect in self._guarded)
+
     def send(self) -> None:
         outputs = self._outputs
         text = ";".join([*self._lines, ",".join(outputs)])
         if len(outputs) == 1:
             outputs = {"": next(iter(outputs.values()))}
         sites = list(dict.fromkeys(node.suspect for node in self._suspects if node.suspect))
-        # An output would hold the request that holds it, and the cycle would keep the inputs.
-        doubtful = [n for n in self._suspects if len(sites) > 1 and n not in self._outputs.values()]
-        doubtful.sort(key=lambda node: node.suspect in self._guarded)
+        doubtful = self._doubtful() if len(sites) > 1 else ()
         arguments = {"expr": text, "vars": self._variables}
         blame = partial(_blame, sites[-1], doubtful) if sites else None
         request = _produce("eval", arguments, self._causes, outputs, blame)

@@ -101,15 +101,21 @@ def step(
     suspect: Site | None = None,
 ) -> Node:
     session = operands[0].session
-    shape, certain = _shape.broadcast([operand.shape for operand in operands])
+    shape, certain = operands[0].shape, True
+    for operand in operands:
+        if operand.shape and operand.shape != shape:
+            shape, certain = _shape.broadcast([operand.shape for operand in operands])
+            break
     node = Node(session, dtype, shape)
     while True:
         total, leaves, depth, risks = weight, 0, 0, SAFE
         for operand in operands:
-            check_session(session, operand)
+            if operand.session is not session:
+                check_session(session, operand)
             total += operand.weight
             leaves += operand.leaves
-            depth = max(depth, operand.depth)
+            if operand.depth:
+                depth = max(depth, operand.depth)
             if operand.risks:
                 risks |= operand.risks
         if total <= MAX_WEIGHT and leaves * len(shape) <= MAX_LEAF_AXES:
@@ -163,7 +169,8 @@ def gather(source: Node, index: Node, suspect: Site | None = None) -> Node:
     node = step(GATHER, source.dtype, index, weight=2 * _STEP_WEIGHT + LEAF_WEIGHT, suspect=suspect)
     node.operands = source, index
     node.leaves += 1
-    node.risks |= source.risks
+    if source.risks:
+        node.risks |= source.risks
     node.depth = max(node.depth, 0 if source.binding else source.depth + 1)
     return node
 
