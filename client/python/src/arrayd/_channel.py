@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +20,8 @@ _MAX_MESSAGE = 64 << 20
 _MAX_IN_FLIGHT = 1024
 _MAX_NAMES_FREED = 1 << 16
 _READ_SIZE = 1 << 20
+_SPIN_SECONDS = 200e-6
+_FEWEST_CORES_TO_SPIN = 4
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -78,6 +81,7 @@ class Channel:
         self.is_local = stream.family == socket.AF_UNIX
         self._socket = stream
         self._timeout = timeout
+        self._spins = len(os.sched_getaffinity(0)) >= _FEWEST_CORES_TO_SPIN
         self._poller = select.poll()
         self._poller.register(stream)
         self._packer = msgpack.Packer()
@@ -289,6 +293,11 @@ class Channel:
         self._poller.modify(
             self._socket, select.POLLIN | (select.POLLOUT if self._outbox else also)
         )
+        # Waking from a sleep takes about as long as a small request.
+        deadline = time.perf_counter() + _SPIN_SECONDS
+        while self._spins and time.perf_counter() < deadline:
+            if self._poller.poll(0):
+                return
         if not self._poller.poll(None if self._timeout is None else self._timeout * 1000):
             raise TimeoutError(f"{self.address} has been silent for {self._timeout} s")
 
