@@ -90,7 +90,9 @@ def transpose(node: Node, axes: Sequence[int]) -> Node:
 def reduce(
     node: Node, reducer: str, axis: Axes = None, keepdims: bool = False, **options: Any
 ) -> Node:
-    rank = len(node.shape)
+    dtype, rank = _dtypes.reduced(node.dtype, reducer), len(node.shape)
+    if axis is None and not keepdims:
+        return run("reduce", dtype, (), node.session, x=node, op=reducer, **options)
     axes = range(rank) if axis is None else [check_axis(a, rank) for a in extents(axis)]
     if len(set(axes)) < len(axes):
         raise InvalidError(f"the axes {axis} name one axis twice")
@@ -101,7 +103,6 @@ def reduce(
         sizes = shape_of(node)
         merged = (*[sizes[a] for a in kept], math.prod(sizes[a] for a in axes))
         x, along = reshape(transpose(node, [*kept, *axes]), merged), -1
-    dtype = _dtypes.reduced(node.dtype, reducer)
     result = run("reduce", dtype, shape, node.session, x=x, op=reducer, axis=along, **options)
     if keepdims:
         sizes = shape_of(node)

@@ -15,6 +15,7 @@ import msgpack
 
 from . import _errors, _site
 from ._errors import DisconnectedError, Error, InvalidError, LimitError
+from ._site import Site
 
 _MAX_MESSAGE = 64 << 20
 _MAX_IN_FLIGHT = 1024
@@ -41,10 +42,10 @@ class Request:
         "value",
     )
 
-    def __init__(self, number: int, method: str, causes: "list[Request]") -> None:
+    def __init__(self, number: int, method: str, causes: "list[Request]", site: Site) -> None:
         self.id = number
         self.method = method
-        self.site = _site.here()
+        self.site = site
         self.causes = causes  # the requests that made its inputs
         self.on_reply: Callable[[Request], None] | None = None
         self.done = False
@@ -136,13 +137,15 @@ class Channel:
         causes: list[Request] | None = None,
         on_reply: Callable[[Request], None] | None = None,
         descriptor: int | None = None,
+        site: Site | None = None,
     ) -> Request:
         with self:
             if len(self._in_flight) >= _MAX_IN_FLIGHT:
                 self.settle(self._in_flight[_MAX_IN_FLIGHT // 2])
             self._check_open()
             # The daemon answers with id 0 when it cannot read one.
-            request = Request(self._last_id % 0xFFFFFFFF + 1, method, causes or [])
+            number = self._last_id % 0xFFFFFFFF + 1
+            request = Request(number, method, causes or [], site or _site.here())
             request.on_reply = on_reply
             try:
                 message = self._packer.pack((0, request.id, method, (arguments,)))

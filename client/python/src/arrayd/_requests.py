@@ -20,31 +20,42 @@ MAX_WEIGHT = 1200
 MAX_LEAF_AXES = 128
 _MAX_OUTPUTS = 64
 _MAX_UNDIAGNOSED = 4
+_PLAIN = {type(None), bool, int, float, str, tuple}
 
 
 def run(method: str, dtype: DType, shape: Shape, session: Session, /, **arguments: Any) -> Node:
     """Requests an operation that has one output. Any argument may be or contain nodes."""
-    return run_many(method, {"": (dtype, shape)}, session, **arguments)[0]
+    node = Node(session, dtype, shape)
+    _run(method, session, arguments, {"": node})
+    return node
 
 
 def run_many(
     method: str, outputs: Mapping[str, tuple[DType, Shape]], session: Session, /, **arguments: Any
 ) -> list[Node]:
     nodes = {key: Node(session, dtype, shape) for key, (dtype, shape) in outputs.items()}
+    _run(method, session, arguments, nodes)
+    return list(nodes.values())
+
+
+def _run(
+    method: str,
+    session: Session,
+    arguments: dict[str, Any],
+    outputs: dict[str, Node],
+    on_failure: Callable[[Request], None] | None = None,
+) -> None:
     with session.channel:
         causes: list[Request] = []
-        _produce(method, with_names(session, arguments, causes), causes, nodes)
-    return list(nodes.values())
+        _produce(method, with_names(session, arguments, causes), causes, outputs, on_failure)
 
 
 def run_take(node: Node, index: Node, axis: int, suspect: Site) -> Node:
     """Fails as a gather does, since the daemon's words would be of an index that was rewritten."""
     session, shape = node.session, (*node.shape[:axis], *index.shape, *node.shape[axis + 1 :])
     result = Node(session, node.dtype, shape)
-    with session.channel:
-        causes: list[Request] = []
-        arguments = with_names(session, {"x": node, "index": index, "axis": axis}, causes)
-        _produce("take", arguments, causes, {"": result}, partial(_blame, suspect, ()))
+    arguments = {"x": node, "index": index, "axis": axis}
+    _run("take", session, arguments, {"": result}, partial(_blame, suspect, ()))
     return result
 
 
@@ -55,20 +66,24 @@ def send(method: str, session: Session, /, **arguments: Any) -> Request:
         return session.channel.send(method, with_names(session, arguments, causes), causes)
 
 
-def with_names(session: Session, arguments: Any, causes: list[Request]) -> Any:
+def with_names(session: Session, arguments: dict[str, Any], causes: list[Request]) -> Any:
     """Stores the nodes in `arguments` and puts their names in their place."""
-    nodes: list[Node] = []
-    _collect(arguments, nodes)
-    store(nodes)
+    recipes: list[Node] = []
+    _collect(arguments.values(), recipes)
+    if recipes:
+        store(recipes)
     return _named(session, arguments, causes)
 
 
-def _collect(value: object, nodes: list[Node]) -> None:
-    if isinstance(value, Node):
-        nodes.append(value)
-    elif isinstance(value, (list, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            _collect(item, nodes)
+def _collect(values: Iterable[object], recipes: list[Node]) -> None:
+    for value in values:
+        if type(value) in _PLAIN:
+            continue
+        if isinstance(value, Node):
+            if not value.binding:
+                recipes.append(value)
+        elif isinstance(value, (list, dict)):
+            _collect(value.values() if isinstance(value, dict) else value, recipes)
 
 
 def _named(session: Session, value: object, causes: list[Request]) -> object:
@@ -78,7 +93,11 @@ def _named(session: Session, value: object, causes: list[Request]) -> object:
         causes.append(value.binding.request)
         return value.binding.name
     if isinstance(value, dict):
-        return {k: _named(session, v, causes) for k, v in value.items() if v is not None}
+        return {
+            key: item if type(item) in _PLAIN else _named(session, item, causes)
+            for key, item in value.items()
+            if item is not None
+        }
     return [_named(session, item, causes) for item in value] if isinstance(value, list) else value
 
 
@@ -97,15 +116,14 @@ def _produce(
     on_failure: Callable[[Request], None] | None = None,
 ) -> Request:
     channel = next(iter(outputs.values())).session.channel
-    bindings = {key: Binding(channel) for key in outputs}
-    names = {key: binding.name for key, binding in bindings.items()}
+    bindings, names, unknown = {}, {}, []
+    for key, node in outputs.items():
+        bindings[key] = Binding(channel)
+        names[key] = bindings[key].name
+        for axis, extent in enumerate(node.shape):
+            if isinstance(extent, Size) and extent.value is None and not extent.source:
+                unknown.append((key, axis, extent))
     arguments["out"] = names.get("", names)
-    unknown = [
-        (key, axis, extent)
-        for key, node in outputs.items()
-        for axis, extent in enumerate(node.shape)
-        if isinstance(extent, Size) and extent.value is None and not extent.source
-    ]
     on_reply = partial(_on_reply, unknown, on_failure) if unknown or on_failure else None
     request = channel.send(method, arguments, causes, on_reply)
     for _, _, size in unknown:
@@ -291,6 +309,10 @@ def upload(session: Session, array: Host, what: str = "the array") -> Node:
 
 def download(node: Node) -> Host:
     binding, transfers = stored(node), node.session.transfers
+    if not node.shape:
+        channel, made = node.session.channel, binding.request
+        reply = channel.wait(channel.send("get", {"x": binding.name}, [made], site=made.site))
+        return _dtypes.from_literal(reply).copy()
     extents = [value for value in map(_shape.known, node.shape) if value is not None]
     unknown = len(extents) < len(node.shape)
     if unknown or math.prod(extents) * node.dtype.itemsize < LARGE:

@@ -12,8 +12,8 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 def here() -> Site:
     frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
-        frame = frame.f_back
+    while frame.f_code.co_filename.startswith(_PACKAGE) and (caller := frame.f_back):
+        frame = caller
     return frame.f_code, frame.f_lineno
 
 
