@@ -11,9 +11,8 @@ import time
 from pathlib import Path
 
 from harness import daemon as daemons
+from harness.daemon import PYTHON_CLIENT
 from harness.record import Json, Record, describe_error
-
-PYTHON_CLIENT = Path(__file__).resolve().parents[3] / "client/python"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from typing import Self
 
 from harness.connection import Connection
 
+PYTHON_CLIENT = Path(__file__).resolve().parents[3] / "client/python"
 START_SECONDS = 60
 STOP_SECONDS = 20
 

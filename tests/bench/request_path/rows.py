@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,7 +10,7 @@ from functools import cached_property, partial
 from harness.daemon import Daemon
 from harness.device import open_device
 from harness.record import Json, Record, describe_error
-from request_path import limits, neighbours
+from request_path import from_python, limits, neighbours
 from request_path.arrayctl import Arrayctl
 from request_path.idle import idle_cost
 from request_path.observed import compare_daemons
@@ -63,11 +64,13 @@ class Rows:
             "argmin, pipelined": partial(self._rate, 1, "--pipeline 16,256", 200_000),
             "argmin, 16 connections": partial(self._rate, 4, "-c 16 --pipeline 1,64", 400_000),
             "argmin, with metrics and logs": self._observed,
+            "argmin, from Python": self._python_round_trip,
             "new process to first answer": self._new_process,
         }
         for transport in ("shm", "unix", "tcp"):
             for request in ("put", "get"):
                 rows[f"{request} {size}, {transport}"] = partial(self._transfer, request, transport)
+        rows[f"{size}, from Python"] = self._python_transfer
         rows[f"beside a sort of {size}"] = partial(self._beside, neighbours.sorting(self._size))
         rows["beside new expressions"] = partial(self._beside, neighbours.compiling)
         return rows
@@ -143,6 +146,30 @@ class Rows:
             and observed["requests_per_second"] >= 0.97 * plain["requests_per_second"],
             [f"without them {describe(plain)}"],
             dict(medians),
+        )
+
+    def _python_round_trip(self) -> Outcome:
+        with from_python.connect(self._daemon.address) as connection:
+            p50 = from_python.argmin_us(connection, SMALL_ITEMS)
+        outcome = Outcome(f"p50 {p50:.1f} µs", "below CuPy", values={"p50_us": p50})
+        if self._on_gpu:
+            cupy = outcome.compare(
+                "CuPy",
+                "µs",
+                lambda: from_python.argmin_us(importlib.import_module("cupy"), SMALL_ITEMS),
+            )
+            outcome.met = None if cupy is None else p50 < cupy
+        return outcome
+
+    def _python_transfer(self) -> Outcome:
+        with from_python.connect(self._daemon.address) as connection:
+            rates = from_python.transfer_gbps(connection, self._size)
+        return Outcome(
+            f"up {rates['up']:.1f} GB/s, down {rates['down']:.1f} GB/s",
+            "≥ 80% of the limit",
+            min(rates["up"], rates["down"]) >= 0.8 * rates["copy"],
+            [f"NumPy's copy to new memory {rates['copy']:.1f} GB/s"],
+            dict(rates),
         )
 
     def _new_process(self) -> Outcome:

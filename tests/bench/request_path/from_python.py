@@ -1,0 +1,32 @@
+"""Small calls and large transfers through the Python package of this checkout."""
+
+import importlib
+import statistics
+import sys
+from typing import Any
+
+import numpy as np
+
+from harness.daemon import PYTHON_CLIENT
+from harness.timing import stopwatch
+
+
+def connect(address: str) -> Any:
+    sys.path.insert(0, str(PYTHON_CLIENT / "src"))
+    return importlib.import_module("arrayd").connect(address, progress=False)
+
+
+def argmin_us(library: Any, items: int) -> float:
+    """`library` is a connection, CuPy or NumPy."""
+    x = library.asarray(np.ones(items, "float32"))
+    return statistics.median(stopwatch(lambda: int(x.argmin())) for _ in range(5000)) * 1e6
+
+
+def transfer_gbps(connection: Any, size: int) -> dict[str, float]:
+    array = np.ones(size, "uint8")
+    resident = connection.asarray(array)
+    moves = {"up": lambda: connection.asarray(array), "down": resident.to_numpy, "copy": array.copy}
+    return {
+        name: size / statistics.median(stopwatch(move) for _ in range(3)) / 1e9
+        for name, move in moves.items()
+    }
