@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define DATA(digit) "arrayd-000000000000000" #digit ".data"
+#define FORMAT_1 ARRAYD_SOURCE_DIR "/tests/fixtures/snapshot-format-1"
 #define MANIFEST "arrayd.manifest"
 #define ALWAYS "arrayd.lock " MANIFEST " "
 
@@ -284,7 +285,7 @@ END_TEST
 
 START_TEST(a_snapshot_of_format_1_opens)
 {
-    const char *fixture = ARRAYD_SOURCE_DIR "/tests/fixtures/snapshot-format-1";
+    const char *fixture = FORMAT_1;
     const char *copy[] = {"/bin/cp", "-r", fixture, state.folder.text, NULL};
     free(process_output(copy, 0));
     start_with_users();
@@ -316,7 +317,10 @@ TEST_SUITE(snapshots)
     tcase_add_loop_test(tests, damage_stops_the_start_and_is_left_alone, 0, AD_COUNT(damages));
     tcase_add_test(tests, a_start_that_fails_saves_nothing);
     tcase_add_test(tests, owners_are_kept_and_only_an_admin_saves);
-    tcase_add_test(tests, a_snapshot_of_format_1_opens);
+    if (access(FORMAT_1, R_OK) == 0)
+        tcase_add_test(tests, a_snapshot_of_format_1_opens);
+    else
+        skip_tests(1, "a snapshot of format 1", "the source tree is not here");
     if (gpu_missing())
         skip_tests(2, "snapshots across back ends", gpu_missing());
     else
