@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _dtypes, _exact, _site, hist
-from .._algorithms import _gathered, _scatter
+from .. import _dtypes, _exact, _site
+from .._algorithms import _gathered, _histogram, _scatter
+from .._algorithms._histogram import Histogram
 from .._awkward import _host
 from .._dtypes import INT64, DType, Host
 from .._errors import InvalidError, TracingError
@@ -36,7 +37,6 @@ from .._graph._session import Session
 from .._graph._shape import Extent
 from .._graph._trace import current
 from .._handoff import _export
-from ..hist import Histogram
 from ._column import Column
 from ._elementwise import FUNCTIONS, Elementwise, refuse_product
 
@@ -450,7 +450,7 @@ class Array(Elementwise):
     ) -> Histogram:
         """Counts all items in half-open bins: `bins` equal ones over `range`, or the edges given."""
         spread = None if weights is None else self._weights(weights)
-        return hist.fill(_axes.ravel(self._node), bins, range, spread)
+        return _histogram.fill(_axes.ravel(self._node), bins, range, spread)
 
     def _weights(self, weights: Any) -> Node:
         """One for each item of the flat array."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._algorithms._histogram import Histogram
 from .._dtypes import DType
 from .._errors import TracingError
 from .._graph import _shape
@@ -14,7 +15,6 @@ from .._graph._lists import Lists
 from .._graph._node import Node
 from .._graph._session import Session
 from .._graph._shape import Extent, Size
-from ..hist import Histogram
 from ._arguments import map_items
 from ._array import Array
 from ._jagged import Jagged

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes, _exact, hist
+from .. import _dtypes, _exact
+from .._algorithms import _histogram
 from .._dtypes import BOOL, FLOAT64, INT64, UINT64, Host
 from .._graph import _axes, _expressions
 from .._graph._memory import download, upload
@@ -24,7 +25,7 @@ def histogram(
     x = _items(a)
     edges = _edges(x, bins, range)
     kept = None
-    if hist.is_count(bins) and range is not None and x.dtype in (INT64, UINT64):
+    if _histogram.is_count(bins) and range is not None and x.dtype in (INT64, UINT64):
         # The first and last edges are rounded, but NumPy compares with the range itself.
         lo, hi = map(_axes.plain, range)
         assert lo is not None and hi is not None
@@ -52,10 +53,10 @@ def _items(a: Any) -> Node:
 
 def _edges(x: Node, bins: Any, span: Any) -> Host:
     sample = np.empty(0, x.dtype)
-    if not hist.is_count(bins):
-        return np.histogram_bin_edges(sample, hist.given_edges(bins))
+    if not _histogram.is_count(bins):
+        return np.histogram_bin_edges(sample, _histogram.given_edges(bins))
     if span is None:
-        sample = hist.extremes(x)
+        sample = _histogram.extremes(x)
     else:
         span = tuple(np.asarray(end)[()] if isinstance(end, Elementwise) else end for end in span)
     return np.histogram_bin_edges(sample, np.asarray(bins)[()], span)
@@ -81,7 +82,7 @@ def _counts(x: Node, edges: Host, kept: Node | None, weights: Node | None) -> Ho
 
     def count(bounds: Host, mask: Node | None) -> Host:
         binning = {"edges": upload(x.session, bounds)}
-        return download(hist.counted(x, len(bounds) - 1, binning, weights, mask))
+        return download(_histogram.counted(x, len(bounds) - 1, binning, weights, mask))
 
     exact = not _dtypes.is_float(x.dtype) and edges.dtype.kind in "iu"
     edges = edges.astype((UINT64 if edges.dtype == UINT64 else INT64) if exact else FLOAT64)
