@@ -14,8 +14,9 @@ struct ad_worker {
     sem_t *opened; /* posted once `open_error` is set, if anyone waits for that */
     ad_error open_error;
 
-    sem_t wake;      /* posting costs no system call while the worker polls */
-    ad_task *handed; /* what it is woken for; NULL to stop */
+    sem_t wake;          /* posting costs no system call while the worker polls */
+    ad_task *handed;     /* what it is woken for; NULL to stop */
+    atomic_bool is_next; /* one of the two idle workers that get the next tasks */
     bool stalled;
     void *state;
 };
@@ -96,13 +97,25 @@ void ad_worker_stalling(ad_worker *worker)
 
 /* A worker's life */
 
-static void await(sem_t *semaphore, int64_t poll_ns)
+/* True if the worker was woken meanwhile. */
+static bool poll_for_task(ad_worker *worker)
 {
-    for (int64_t deadline = poll_ns ? ad_now_ns() + poll_ns : 0;
-         deadline && ad_now_ns() < deadline;) {
-        if (sem_trywait(semaphore) == 0)
-            return;
+    const ad_scheduler *scheduler = worker->scheduler;
+    const ad_scheduler_options *options = &scheduler->options;
+    int64_t began = ad_now_ns(), last_work = began;
+    for (int64_t now = began; now - last_work < options->poll_ns; now = ad_now_ns()) {
+        if (sem_trywait(&worker->wake) == 0)
+            return true;
+        /* Rarely, because the others keep writing `serving`. */
+        if (now - last_work > options->poll_ns / 2 && now - began < options->busy_poll_ns &&
+            worker->is_next && scheduler->serving > 0)
+            last_work = now;
     }
+    return false;
+}
+
+static void await(sem_t *semaphore)
+{
     while (sem_wait(semaphore) != 0)
         continue; /* a signal */
 }
@@ -122,8 +135,12 @@ static ad_task *next_task(ad_worker *worker)
     worker->handed = NULL;
     worker->next_idle = scheduler->idle;
     scheduler->idle = worker;
+    worker->is_next = true;
+    if (worker->next_idle && worker->next_idle->next_idle)
+        worker->next_idle->next_idle->is_next = false;
     pthread_mutex_unlock(&scheduler->lock);
-    await(&worker->wake, scheduler->options.poll_ns);
+    if (!poll_for_task(worker))
+        await(&worker->wake);
     pthread_mutex_lock(&scheduler->lock);
     return worker->handed;
 }
@@ -196,7 +213,7 @@ ad_status ad_scheduler_start(ad_scheduler *scheduler, const ad_scheduler_options
         const ad_worker *worker = start_worker(scheduler, &scheduler->opened);
         if (!worker)
             return ad_fail(err, AD_UNAVAILABLE, "the system refused a thread for worker %d", i + 1);
-        await(&scheduler->opened, 0);
+        await(&scheduler->opened);
         if (worker->open_error.code != AD_OK) {
             *err = worker->open_error;
             return err->code;

@@ -11,8 +11,9 @@
 typedef struct ad_worker ad_worker;
 
 typedef struct {
-    int workers;     /* how many run at once, besides those that are held up */
-    int64_t poll_ns; /* how long an idle worker polls before it sleeps */
+    int workers;          /* how many run at once, besides those that are held up */
+    int64_t poll_ns;      /* how long an idle worker polls before it sleeps */
+    int64_t busy_poll_ns; /* and how long while other workers have tasks */
 
     /* On the worker's thread: what it keeps for all its tasks. */
     void *context;

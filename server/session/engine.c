@@ -32,8 +32,11 @@ static void close_batch(void *batch)
 
 static ad_status start_workers(ad_engine *engine, ad_error *err)
 {
+    /* While a GPU works, cores are free to poll, so that a small request need not wake one. */
+    int64_t busy_poll_ns = engine->service.backend->host_memory ? 0 : AD_LONGEST_SPIN_NS;
     ad_scheduler_options options = {engine->options.workers,
                                     engine->options.poll_ns,
+                                    busy_poll_ns,
                                     engine,
                                     open_batch,
                                     close_batch,

@@ -115,6 +115,7 @@ ad_status Stream::create()
     AD_TRY(check(cudaMallocFromPoolAsync(&error_flag.lowest, 2 * sizeof *error_flag.lowest,
                                          device().pool.handle, handle)));
     deferred_error.lowest = error_flag.lowest + 1;
+    renew_priority();
     AD_TRY(clear(*this, deferred_error));
     return clear(*this, error_flag);
 }
@@ -158,6 +159,7 @@ ad_status Stream::wait()
         if (code == cudaSuccess)
             code = cudaEventSynchronize(sleeper);
     }
+    renew_priority();
     // Jobs that were accepted and never ran have left wrong results, so their failure stays.
     return check(code != cudaSuccess ? code : held.failure);
 }

@@ -61,6 +61,8 @@ struct Stream : ad_stream {
     uint32_t *is_done;         // in mapped host memory
     cudaEvent_t slice_ends[2]; // the earlier first
     int64_t slice_filled;
+    bool is_urgent;
+    int64_t urgent_work_left;
     ErrorFlag error_flag, deferred_error;
     bool is_recording;
     Recording recording;
@@ -106,10 +108,22 @@ struct Stream : ad_stream {
     // A slice is then 3 ms on an H100, which leaves room for estimates that are ten times too low.
     int64_t slice_work() const { return device().multiprocessors * int64_t{4096}; }
 
+    // After each wait, a stream's kernels go ahead of other streams' large ones. That ends before
+    // the work since the wait would fill the GPU, so neither one request nor many can abuse it.
+    void count_work(int64_t work)
+    {
+        if (is_urgent && (urgent_work_left -= work) < 0)
+            lower_priority();
+    }
+
+    void renew_priority();
+    void lower_priority();
+
     // Comes before the work is queued. It fails if the request is cancelled.
     ad_status pace(int64_t work)
     {
         constexpr int64_t LAUNCH_WORK = 64;
+        count_work(work);
         work = ad_max(work, LAUNCH_WORK);
         slice_filled += work;
         return slice_filled <= slice_work() ? AD_OK : start_slice(work);

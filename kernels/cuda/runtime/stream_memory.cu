@@ -11,6 +11,7 @@ namespace
 
 // Of a copy, in a unit of Stream::pace. It may be crossing PCIe.
 constexpr int64_t COPY_WORK_BYTES = 2048;
+constexpr int64_t FILL_WORK_BYTES = 16 << 10;
 
 constexpr size_t LARGEST_KERNEL_COPY = 1 << 20;
 constexpr size_t MOST_UNFREED_BYTES = 32 << 20;
@@ -124,6 +125,7 @@ ad_status Stream::set_bytes(void *data, int byte, size_t bytes)
 {
     if (is_recording && bytes <= LARGEST_KERNEL_COPY)
         return fill_by_kernel(*this, data, byte, bytes);
+    count_work(bytes / FILL_WORK_BYTES);
     return check(cudaMemsetAsync(data, byte, bytes, queue()));
 }
 

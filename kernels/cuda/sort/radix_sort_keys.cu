@@ -1,6 +1,7 @@
 #include "kernels/cuda/sort/radix_sort.cuh"
 
-#include <cub/device/device_radix_sort.cuh>
+#include "kernels/cuda/sort/cub_radix_sort.cuh"
+
 #include <cuda_fp16.h>
 
 namespace arrayd

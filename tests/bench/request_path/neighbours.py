@@ -7,18 +7,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.connection import Connection
-from harness.daemon import Daemon
-
-# Prepares a connection, and returns one round of its work.
-Chore = Callable[[Connection], Callable[[], object]]
 
 
-def sorting(size: int) -> Chore:
-    def prepare(connection: Connection) -> Callable[[], object]:
-        connection.call("random", shape=[size // 4], dtype="float32", seed=1, out="x")
-        return lambda: connection.call("sort", x="x", out="sorted")
-
-    return prepare
+def sorting(connection: Connection, size: int) -> Callable[[], object]:
+    connection.call("random", shape=[size // 4], dtype="float32", seed=1, out="x")
+    return lambda: connection.call("sort", x="x", out="sorted")
 
 
 def compiling(connection: Connection) -> Callable[[], object]:
@@ -51,9 +44,3 @@ def repeating(work: Callable[[], object], pause: float = 0) -> Iterator[None]:
         finally:
             stop.set()
         rounds.result()
-
-
-@contextlib.contextmanager
-def neighbour(daemon: Daemon, chore: Chore) -> Iterator[None]:
-    with contextlib.closing(daemon.connect()) as connection, repeating(chore(connection)):
-        yield

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import importlib
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -10,6 +11,7 @@ from functools import cached_property, partial
 from harness.daemon import Daemon
 from harness.device import open_device
 from harness.record import Json, Record, describe_error
+from harness.timing import stopwatch
 from request_path import from_python, limits, lookup, neighbours
 from request_path.arrayctl import Arrayctl
 from request_path.idle import idle_cost
@@ -19,6 +21,7 @@ SMALL_ITEMS = 1024
 SMALL_ARGMIN = f"reduce --op argmin --size {SMALL_ITEMS}"
 BRIEFLY = "--warmup 0.15s --duration 0.6s"
 IDLE_CONNECTIONS = 1000
+SORTS_ALONE = 31
 LOOKUP_ROWS, LOOKUP_COLUMNS = 256, 64
 
 
@@ -75,8 +78,8 @@ class Rows:
             for request in ("put", "get"):
                 rows[f"{request} {size}, {transport}"] = partial(self._transfer, request, transport)
         rows[f"{size}, from Python"] = self._python_transfer
-        rows[f"beside a sort of {size}"] = partial(self._beside, neighbours.sorting(self._size))
-        rows["beside new expressions"] = partial(self._beside, neighbours.compiling)
+        rows[f"beside a sort of {size}"] = self._beside_sort
+        rows["beside new expressions"] = self._beside_compiling
         return rows
 
     @cached_property
@@ -216,8 +219,8 @@ class Rows:
             rates = from_python.transfer_gbps(connection, self._size)
         return Outcome(
             f"up {rates['up']:.1f} GB/s, down {rates['down']:.1f} GB/s",
-            "≥ 80% of the limit",
-            min(rates["up"], rates["down"]) >= 0.8 * rates["copy"],
+            "≥ 20 GB/s up, ≥ 10 GB/s down",
+            rates["up"] >= 20 and rates["down"] >= 10,
             [f"NumPy's copy to new memory {rates['copy']:.1f} GB/s"],
             dict(rates),
         )
@@ -245,17 +248,39 @@ class Rows:
             outcome.met = rate >= share * limit
         return outcome
 
-    def _beside(self, chore: neighbours.Chore) -> Outcome:
-        """At a fixed rate, so that a stall counts against every request that it delays."""
+    def _beside_sort(self) -> Outcome:
+        with contextlib.closing(self._daemon.connect()) as connection:
+            sort = neighbours.sorting(connection, self._size)
+            alone = statistics.median(stopwatch(sort) for _ in range(SORTS_ALONE))
+            outcome, times = self._beside(sort)
+        slowdown = statistics.median(times) / alone - 1
+        outcome.measured += f"; the sort {slowdown:+.1%}"
+        outcome.beside.append(f"the sort alone {alone * 1e3:.2f} ms")
+        outcome.target = "argmin p99 ≤ 100 µs, the sort ≤ 5% slower"
+        outcome.met = outcome.values["argmin"]["latency_us"]["p99"] <= 100 and slowdown <= 0.05
+        outcome.values |= {"sort_alone_seconds": alone, "sort_slowdown": slowdown}
+        return outcome
+
+    def _beside_compiling(self) -> Outcome:
+        with contextlib.closing(self._daemon.connect()) as connection:
+            return self._beside(neighbours.compiling(connection))[0]
+
+    def _beside(self, work: Callable[[], object]) -> tuple[Outcome, list[float]]:
+        """At a fixed rate, so that a stall counts against every request that it delays.
+
+        Also gives the seconds that each round of the work took beside the argmins.
+        """
         load = "--warmup 0.1s --duration 1s --rate 2000 --pipeline 256"
-        with neighbours.neighbour(self._daemon, chore):
-            [ping], [argmin] = (
-                self._unix.bench(f"{work} {load}") for work in ("ping", SMALL_ARGMIN)
-            )
+        times: list[float] = []
+        with neighbours.repeating(lambda: times.append(stopwatch(work))):
+            [ping] = self._unix.bench(f"ping {load}")
+            times.clear()
+            [argmin] = self._unix.bench(f"{SMALL_ARGMIN} {load}")
         ping_us, argmin_us = ping["latency_us"]["p99"], argmin["latency_us"]["p99"]
-        return Outcome(
+        outcome = Outcome(
             f"p99: ping {ping_us:,.0f} µs, argmin {argmin_us:,.0f} µs",
             "ping p99 < 1 ms",
             ping_us < 1000,
             values={"ping": ping, "argmin": argmin},
         )
+        return outcome, times
