@@ -28,10 +28,12 @@ def argmin_us(library: Any, items: int) -> float:
 
 
 def transfer_gbps(connection: Any, size: int) -> dict[str, float]:
-    array = np.ones(size, "uint8")
+    array = np.arange(size // 8)
     resident = connection.asarray(array)
+    if not np.array_equal(resident.to_numpy(), array):
+        raise AssertionError("the array came back changed")
     moves = {"up": lambda: connection.asarray(array), "down": resident.to_numpy, "copy": array.copy}
     return {
-        name: size / statistics.median(stopwatch(move) for _ in range(3)) / 1e9
+        name: size / statistics.median(stopwatch(move) for _ in range(5)) / 1e9
         for name, move in moves.items()
     }

@@ -84,6 +84,17 @@ def anywhere(gpu, rounds):
     assert kept.tolist() == list(range(9))
 
 
+def transfers(gpu, rounds):
+    """What an interrupted transfer still copies must not reach the next one."""
+    first = np.arange(1_500_000)
+    second = -first
+    kept = gpu.asarray(second)
+    for turn in range(rounds // 10):
+        work = kept.to_numpy if turn % 2 else lambda: gpu.asarray(first)
+        interrupt(work, random.uniform(1e-6, 2e-2))
+        assert np.array_equal(kept.to_numpy(), second)
+
+
 def main(scenario, settings, rounds=250):
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     random.seed(1)
@@ -91,7 +102,8 @@ def main(scenario, settings, rounds=250):
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
         counting = thread.submit(count_up, gpu, stop)
         try:
-            {"endless": endless, "anywhere": anywhere}[scenario](gpu, int(rounds))
+            scenarios = {"endless": endless, "anywhere": anywhere, "transfers": transfers}
+            scenarios[scenario](gpu, int(rounds))
         finally:
             stop.set()
         counting.result()

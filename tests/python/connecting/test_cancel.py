@@ -125,7 +125,7 @@ def test_numpy_cannot_swallow_ctrl_c(connection, monkeypatch, convert):
 
 
 @pytest.mark.parametrize("kind", ["unix", "tls"])
-@pytest.mark.parametrize("scenario", ["endless", "anywhere"])
+@pytest.mark.parametrize("scenario", ["endless", "anywhere", "transfers"])
 def test_ctrl_c(settings, kind, scenario):
     program = Path(__file__).with_name("interrupted.py")
     command = [sys.executable, program, scenario, json.dumps(settings[kind])]

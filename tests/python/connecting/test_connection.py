@@ -7,7 +7,9 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -187,6 +189,52 @@ def test_arrays_larger_than_a_message(flags, tcp, shared):
             assert np.array_equal(np.asarray(x[x >= least]), array[least:])
         strided = array[1:].reshape(3000, 3000).astype(">u4").T[::-1]
         assert np.array_equal(np.asarray(connection.asarray(strided)), strided)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_every_chunk_lands_in_its_place(daemon, monkeypatch, shared):
+    monkeypatch.setattr("arrayd._wire._transfer._CHUNK", 64 << 10)
+    items = np.random.default_rng(1).integers(0, 1 << 31, 1_200_006)
+    square = items.reshape(6, -1)
+    forms = [items, items[::-3], items.astype(">f8"), items % 3 == 0, square, square.T, square[::2]]
+    with arrayd.connect(daemon.address if shared else f"tcp:localhost:{daemon.port}") as connection:
+        for array in forms:
+            x = connection.asarray(array)
+            assert x.reshape(-1)[::1009].tolist() == array.reshape(-1)[::1009].tolist()
+            assert np.array_equal(x.to_numpy(), array)
+
+
+def test_a_late_copy_does_not_reach_the_next_transfer(connection, monkeypatch):
+    ones = np.ones(1 << 21)
+    zeros = connection.zeros(len(ones)).compute()
+    copy = np.copyto
+
+    def copy_late(target, source):
+        if np.shares_memory(source, ones):
+            time.sleep(0.05)
+        copy(target, source)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np, "copyto", copy_late)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("arrayd._wire._transfer.finish", interrupt)
+        connection.asarray(ones)
+    assert not zeros.to_numpy().any()
+
+
+def test_the_copying_threads_end_with_their_connection(daemon):
+    before, array = set(threading.enumerate()), np.ones(1 << 21)
+    with daemon.connect() as connection:
+        connection.asarray(array)
+        started = [t for t in set(threading.enumerate()) - before if t.name == "arrayd-copy"]
+        watch = weakref.ref(array)
+        del array
+        assert started and not watch()
+    for thread in started:
+        thread.join(60)
+        assert not thread.is_alive()
 
 
 def test_the_caller_may_change_its_array_after_an_upload(connection):
