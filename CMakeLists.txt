@@ -29,7 +29,9 @@ if(NOT ARRAYD_CLIENT_ONLY)
 endif()
 add_subdirectory(client)
 
-if(ARRAYD_INSTALL)
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(deploy/packaging/wheel)
+elseif(ARRAYD_INSTALL)
   add_subdirectory(deploy/packaging)
 endif()
 

@@ -20,6 +20,7 @@ function(arrayd_dependency name)
     list(TRANSFORM arg_ARCHIVES APPEND .a)
     find_library(${module}_ARCHIVE NAMES ${arg_ARCHIVES} HINTS ${${module}_LIBRARY_DIRS} REQUIRED)
     target_link_libraries(deps::${name} INTERFACE ${${module}_ARCHIVE} ${CMAKE_DL_LIBS} m)
+    set_property(GLOBAL APPEND PROPERTY ARRAYD_STATIC_DEPENDENCIES ${name})
   else()
     target_link_libraries(deps::${name} INTERFACE ${${module}_LINK_LIBRARIES})
   endif()
@@ -28,8 +29,8 @@ endfunction()
 # msgpack-c 6 renamed its package and its library.
 arrayd_dependency(msgpack MODULES msgpack-c msgpack ARCHIVES libmsgpack-c libmsgpackc)
 
-# OpenSSL is never linked statically, so that the system's security updates reach it. Clients load
-# it on first use, and so need only its headers.
+# Only the wheel links OpenSSL statically; elsewhere the system's security updates reach it. Clients
+# load it on first use, and so need only its headers.
 find_package(OpenSSL 3 REQUIRED)
 add_library(deps::openssl_headers INTERFACE IMPORTED)
 target_include_directories(deps::openssl_headers INTERFACE ${OPENSSL_INCLUDE_DIR})

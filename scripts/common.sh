@@ -16,6 +16,21 @@ configure() {
   cmake -B "$build_dir" "${flags[@]}"
 }
 
+# use_compiler_cache FOLDER: builds share their objects, if each lies in `build` of a checkout that
+# is in its own such folder. A build that is configured already keeps its choice.
+use_compiler_cache() {
+  export CCACHE_BASEDIR=$1 CC=${CC:-cc} CXX=${CXX:-c++} # scikit-build-core would choose other names
+  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache
+}
+
+# commit_files FOLDER: makes a bare repository of the files as they are now, committed or not.
+commit_files() {
+  local git=(git "--git-dir=$1" --work-tree=.)
+  git init --quiet --bare --initial-branch=main "$1"
+  "${git[@]}" add --all
+  "${git[@]}" -c user.name=test -c user.email=test@arrayd.invalid commit --quiet --no-gpg-sign -m all
+}
+
 # build [TARGET...]
 build() {
   cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target} "$@"

@@ -185,6 +185,8 @@ static ad_status run(const ad_config *config, ad_error *err)
         .tls = {.certificate = config->tls_cert,
                 .key = config->tls_key[0] ? config->tls_key : config->tls_cert,
                 .client_ca = config->tls_client_ca[0] ? config->tls_client_ca : NULL}};
+    if (config->watch_stdin)
+        AD_TRY(ad_stop_at_end_of_input(err));
     if (config->tls_cert[0])
         AD_TRY(ad_tls_load(&parts.tls, err));
     ad_status status =

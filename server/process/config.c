@@ -258,6 +258,8 @@ static const setting settings[] = {
      "How many descriptors may wait for an attach, on each connection.", "16"},
     {"state-dir", "DIR", parse_path, FIELD(state_dir), 0, 0,
      "Where shared arrays are saved, and restored from at start-up.", "none"},
+    {"watch-stdin", NULL, parse_switch, FIELD(watch_stdin), 0, 0,
+     "Stop when standard input ends, as a pipe does when the program that holds it dies.", "off"},
     {"record", "FILE", parse_path, FIELD(record), 0, 0,
      "A new file to record requests in, for arrayctl bench --replay.", "none"},
     {"record-limit", "SIZE", parse_size, FIELD(record_limit), 1024, AD_LARGEST_SIZE,

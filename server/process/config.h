@@ -24,6 +24,7 @@ typedef struct {
     mode_t socket_mode;
     char tls_cert[PATH_MAX], tls_key[PATH_MAX], tls_client_ca[PATH_MAX]; /* empty for none */
     bool insecure;
+    bool watch_stdin;
     int64_t max_connections, buffer_limit;
     int64_t hello_timeout_ms, stall_timeout_ms, peer_timeout_ms;
     ad_backend_choice backend;

@@ -1,6 +1,7 @@
 #include "process/signals.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -29,6 +30,26 @@ void ad_stop_signals_block(void)
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     sem_init(&watched, 0, 0);
     is_exposed = pthread_create(&exposed, NULL, take_default_action, NULL) == 0;
+}
+
+static void *await_end_of_input(void *unused)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    char ignored[256];
+    while (TEMP_FAILURE_RETRY(poll(&input, 1, -1)) > 0 &&
+           TEMP_FAILURE_RETRY(read(STDIN_FILENO, ignored, sizeof ignored)) > 0)
+        continue;
+    kill(getpid(), SIGTERM);
+    return unused;
+}
+
+ad_status ad_stop_at_end_of_input(ad_error *err)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, await_end_of_input, NULL) != 0)
+        return ad_fail(err, AD_UNAVAILABLE, "the system refused a thread for --watch-stdin");
+    pthread_detach(thread);
+    return AD_OK;
 }
 
 /* For threads that began before main, as those of a profiler or a sanitizer do. */

@@ -9,6 +9,7 @@ print(central.argmax(), central.histogram(100, (0, 200)))
 """
 
 from ._connection import Connection, connect
+from ._daemon import serve
 from ._errors import (
     CancelledError,
     DeniedError,
@@ -63,6 +64,7 @@ __all__ = [
     "concatenate",
     "connect",
     "program",
+    "serve",
     "where",
     "zip",
 ]

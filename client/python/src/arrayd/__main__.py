@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from . import DeniedError, DisconnectedError, Error, InvalidError, connect
+from ._daemon import become_daemon
 from .files import load
 from .files._formats import FORMATS
 
@@ -118,7 +119,9 @@ def _add_load(command: argparse.ArgumentParser) -> None:
 def _parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     parser = _Parser(prog="python -m arrayd", allow_abbrev=False)
     summary = "Publish the columns of a Parquet, Arrow, ROOT, .npz or CSV file."
-    command = parser.add_subparsers(metavar="COMMAND", required=True).add_parser(
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands.add_parser("serve", help="Run a shared daemon. It takes the daemon's flags.")
+    command = commands.add_parser(
         "load",
         help=summary,
         description=summary,
@@ -150,7 +153,10 @@ def _load(given: dict[str, Any]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0] == "serve":
+            become_daemon(arguments[1:])
         status = _load(_parse(arguments))
         sys.stdout.flush()
     except InvalidError as error:

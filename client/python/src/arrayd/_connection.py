@@ -95,6 +95,7 @@ class Connection:
         self.device: str = hello["device"]
         self.id: int | None = hello.get("client")  # as `clients` and `cancel` know it
         self._last_call_failed = False
+        self._on_close: Callable[[], object] = lambda: None
 
     def __enter__(self) -> Self:
         return self
@@ -125,6 +126,7 @@ class Connection:
         finally:
             session.channel.close()
             session.transfers.close()
+            self._on_close()
 
     def cancel(self) -> None:
         """Stops the work that has been sent. Any thread may call it, while others wait.

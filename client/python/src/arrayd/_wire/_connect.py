@@ -16,6 +16,10 @@ FilePath = str | os.PathLike[str]
 
 _TCP = re.compile(r"(tcp|tls):(?:\[(.+)\]|(.+)):([0-9]{1,5})")
 _UNIX_SEND_BUFFER = 4 << 20
+_HOW_TO_START = (
+    "; is arrayd running? Call arrayd.serve() in place of connect() for a private daemon, "
+    "or run `python -m arrayd serve` for a shared one"
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def open_socket(address: str, tls: TlsFiles, secret: bool, timeout: float | None
         ) from None
     except OSError as error:
         absent = isinstance(error, FileNotFoundError | ConnectionRefusedError)
-        hint = "; is arrayd running?" if absent else ""
+        hint = _HOW_TO_START if absent else ""
         raise DisconnectedError(
             f"cannot connect to {address}: {error.strerror or error}{hint}"
         ) from None

@@ -1,13 +1,13 @@
-"""Run where only the package and what it requires are installed."""
+"""Run where only the two packages and what they require are installed."""
 
 import importlib.util
 
 import numpy as np
 
-from daemons import Daemon
+import arrayd
 
 assert not any(map(importlib.util.find_spec, ["awkward", "pyarrow", "tqdm", "dask", "ml_dtypes"]))
-with Daemon() as daemon, daemon.connect() as connection:
+with arrayd.serve(cache_dir="none") as connection:
     lists = connection.asarray([[3, 1, 2], [], [5, 4]])
     assert lists[lists > 1].argmin().tolist() == [1, -1, 1]
     large = np.arange(3_000_000)
