@@ -8,12 +8,17 @@ central = jets.pt[abs(jets.eta) < 1]
 print(central.argmax(), central.histogram(100, (0, 200)))
 """
 
+from ._arrays._array import Array
+from ._arrays._functions import cartesian, concatenate, where, zip
+from ._arrays._jagged import Jagged
+from ._arrays._record import Record
 from ._connection import Connection, connect
 from ._daemon import serve
 from ._errors import (
     CancelledError,
     DeniedError,
     DisconnectedError,
+    DownloadWarning,
     Error,
     HandoffError,
     InvalidError,
@@ -28,10 +33,6 @@ from ._errors import (
     UnknownOperationError,
     UnrepresentableError,
 )
-from ._layout._array import Array
-from ._layout._functions import cartesian, concatenate, where, zip
-from ._layout._jagged import Jagged
-from ._layout._record import Record
 from ._numpy import _dispatch  # noqa: F401 (it registers NumPy's functions)
 from ._program import program
 from .hist import Histogram
@@ -44,6 +45,7 @@ __all__ = [
     "Connection",
     "DeniedError",
     "DisconnectedError",
+    "DownloadWarning",
     "Error",
     "HandoffError",
     "Histogram",

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from . import _dtypes
+from ._arrays._array import Array
+from ._arrays._column import Column
 from ._errors import InvalidError
 from ._graph._node import Node
 from ._graph._run import request
 from ._graph._session import Session
-from ._layout._array import Array
-from ._layout._column import Column
 from ._wire import _private_names
 from ._wire._private_names import Binding
 

@@ -13,16 +13,16 @@ from numpy.typing import DTypeLike
 
 from . import _call, _dtypes, _names
 from ._algorithms import _random
+from ._arrays import _upload
+from ._arrays._array import Array
+from ._arrays._jagged import Jagged
+from ._arrays._record import Record
 from ._dtypes import Host
 from ._errors import DisconnectedError, Error, InvalidError, SkippedError, UnknownOperationError
 from ._extras import need
 from ._graph import _axes
 from ._graph._session import Session
 from ._handoff._import import Importer
-from ._layout import _upload
-from ._layout._array import Array
-from ._layout._jagged import Jagged
-from ._layout._record import Record
 from ._wire import _connect
 from ._wire._channel import Channel
 from ._wire._connect import FilePath, TlsFiles

@@ -1,6 +1,9 @@
 """The exceptions, one for each of the daemon's error codes and some of the client's own."""
 
 import re
+import warnings
+
+from . import _site
 
 
 class Error(Exception):
@@ -111,6 +114,21 @@ class TracingError(Error, TypeError):
     """A program that is being traced needs a value or a length, which only a call will have."""
 
     code = "tracing"
+
+
+class DownloadWarning(UserWarning):
+    """A call that the daemon cannot run has downloaded its arrays, to run on the host."""
+
+
+def warn_download(call: str, reason: str = "") -> None:
+    """Blames the user's line, and names it in the text too, which may be raised or logged."""
+    code, line = _site.here()
+    because = f" ({reason})" if reason else ""
+    text = (
+        f'{call}, called in "{code.co_filename}", line {line}, cannot run on the daemon{because}; '
+        "its arrays are downloaded, and it runs on the host"
+    )
+    warnings.warn(text, DownloadWarning, stacklevel=_site.stack_level())
 
 
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}

@@ -8,6 +8,11 @@ from urllib.parse import quote, unquote
 
 from . import _dtypes
 from ._algorithms import _scatter
+from ._arrays import _upload
+from ._arrays._array import Array
+from ._arrays._column import Column
+from ._arrays._jagged import Jagged
+from ._arrays._record import Record
 from ._errors import InvalidError, NotFoundError, TracingError
 from ._graph import _indexing
 from ._graph._memory import store
@@ -15,11 +20,6 @@ from ._graph._node import Node
 from ._graph._run import request
 from ._graph._session import Session
 from ._graph._trace import current
-from ._layout import _upload
-from ._layout._array import Array
-from ._layout._column import Column
-from ._layout._jagged import Jagged
-from ._layout._record import Record
 from ._wire._private_names import Binding
 
 OFFSETS = ".offsets"

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 from . import _site
+from ._arrays import _upload
+from ._arrays._arguments import Flat, StandIns, host_array, is_host_array, map_items
+from ._arrays._array import Array
+from ._arrays._results import Results
 from ._graph._extents import resolve
 from ._graph._memory import limit_depth, upload
 from ._graph._session import Session, Unattached
 from ._graph._stored import Call, StoredProgram
 from ._graph._trace import Trace, current
-from ._layout import _upload
-from ._layout._arguments import Flat, StandIns, host_array, is_host_array, map_items
-from ._layout._array import Array
-from ._layout._results import Results
 
 P = ParamSpec("P")
 R = TypeVar("R")

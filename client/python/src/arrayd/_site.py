@@ -1,13 +1,27 @@
 """Where the user's code made a call, so that an error which arrives later can name it."""
 
+import importlib.util
 import linecache
 import os
 import sys
+from collections.abc import Iterator
 from types import CodeType
 
 Site = tuple[CodeType, int]
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_LIBRARIES = ("awkward", "boost_histogram", "coffea", "hist", "numpy", "vector")
+
+
+def _folders() -> Iterator[str]:
+    for name in _LIBRARIES:
+        spec = importlib.util.find_spec(name)
+        for folder in (spec and spec.submodule_search_locations) or ():
+            yield folder + os.sep
+
+
+# Calls pass through these on their way from the user's line.
+_BETWEEN = (_PACKAGE, *_folders())
 
 
 def here(inside: int = 1) -> Site:
@@ -16,9 +30,17 @@ def here(inside: int = 1) -> Site:
         frame = sys._getframe(inside + 1)
     except ValueError:  # C called the outermost of them
         frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and (caller := frame.f_back):
+    while frame.f_code.co_filename.startswith(_BETWEEN) and (caller := frame.f_back):
         frame = caller
     return frame.f_code, frame.f_lineno
+
+
+def stack_level() -> int:
+    """Of the user's line, for a warning that the caller gives."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_code.co_filename.startswith(_BETWEEN) and (caller := frame.f_back):
+        frame, level = caller, level + 1
+    return level
 
 
 def has_reached_caller(error: BaseException) -> bool:

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._arrays._array import Array
+from .._arrays._column import Column
+from .._arrays._elementwise import FUNCTIONS
 from .._graph import _extents
-from .._layout._array import Array
-from .._layout._column import Column
-from .._layout._elementwise import FUNCTIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _dtypes
+from .._arrays import _functions
+from .._arrays._array import Array
+from .._arrays._elementwise import FUNCTIONS, Elementwise
 from .._dtypes import BOOL, INT64, UINT64
 from .._errors import InvalidError
 from .._graph import _axes, _expressions
@@ -15,9 +18,6 @@ from .._graph._lists import Lists
 from .._graph._node import Node
 from .._graph._shape import Size
 from .._graph._steps import operation, outputs_of
-from .._layout import _functions
-from .._layout._array import Array
-from .._layout._elementwise import FUNCTIONS, Elementwise
 from . import _histogram, _piecewise, _products, _quantiles, _shapes  # noqa: F401 (they register)
 from ._arguments import implements, rectangular
 

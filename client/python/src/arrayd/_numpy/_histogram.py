@@ -7,11 +7,11 @@ import numpy as np
 
 from .. import _dtypes, _exact
 from .._algorithms import _histogram
+from .._arrays._elementwise import Elementwise
 from .._dtypes import BOOL, FLOAT64, INT64, UINT64, Host
 from .._graph import _axes, _expressions
 from .._graph._memory import download, upload
 from .._graph._node import Node
-from .._layout._elementwise import Elementwise
 
 
 def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Host:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
+from .._arrays._array import Array
+from .._arrays._column import Column
+from .._arrays._elementwise import Elementwise
+from .._arrays._functions import concatenate, on_daemon, where
 from .._dtypes import BOOL, FLOAT64
 from .._errors import InvalidError
 from .._graph import _expressions, _extents
-from .._layout._array import Array
-from .._layout._column import Column
-from .._layout._elementwise import Elementwise
-from .._layout._functions import concatenate, on_daemon, where
 from ._arguments import implements, listed, rectangular, refuse
 
 

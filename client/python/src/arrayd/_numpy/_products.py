@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._layout._elementwise import FUNCTIONS, refuse_product
+from .._arrays._elementwise import FUNCTIONS, refuse_product
 
 for _function in (
     *(np.dot, np.vdot, np.inner, np.tensordot, np.einsum),

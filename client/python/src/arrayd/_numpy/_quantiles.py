@@ -8,15 +8,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _dtypes
+from .._arrays._array import Array
+from .._arrays._column import Column
+from .._arrays._elementwise import FUNCTIONS
+from .._arrays._functions import on_daemon, where
+from .._arrays._jagged import Jagged
 from .._dtypes import FLOAT32, FLOAT64, INT64, DType
 from .._errors import InvalidError
 from .._graph import _axes, _extents, _shape, _steps
 from .._graph._axes import Axes
-from .._layout._array import Array
-from .._layout._column import Column
-from .._layout._elementwise import FUNCTIONS
-from .._layout._functions import on_daemon, where
-from .._layout._jagged import Jagged
 from ._arguments import rectangular, refuse
 
 Position = Callable[[Any, Any], Any]  # among `n` sorted items, of the quantile `q`

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _dtypes
+from .._arrays._array import Array
+from .._arrays._column import Column
+from .._arrays._functions import on_daemon
+from .._arrays._jagged import Jagged
 from .._dtypes import BOOL, INT64, MAX_RANK
 from .._errors import InvalidError, UnrepresentableError
 from .._graph import _axes, _extents, _indexing, _shape, _steps
 from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._shape import Extent, Shape, Size
-from .._layout._array import Array
-from .._layout._column import Column
-from .._layout._functions import on_daemon
-from .._layout._jagged import Jagged
 from ._arguments import implements, listed, rectangular, refuse
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from .._arrays._array import Array
+from .._arrays._column import Column
 from .._errors import InvalidError
-from .._layout._array import Array
-from .._layout._column import Column
 
 
 def computed(partition: Any) -> Any:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _dtypes
 from .._algorithms import _gathered, _groups
 from .._algorithms._histogram import Histogram
-from .._awkward._host import HostLists, sketch
 from .._dtypes import BOOL, INT64, DType, Host
 from .._errors import InvalidError, UnrepresentableError
 from .._graph import _axes, _expressions, _extents, _rows, _shape
@@ -22,6 +21,7 @@ from .._graph._rows import Rows
 from .._graph._session import Session
 from .._graph._shape import Extent
 from .._graph._steps import operation
+from .._host._trees import HostLists, sketch
 from ._array import Array, node_of, operand_of
 from ._column import Column, is_position
 from ._record import Record, names_fields, through_fields

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._awkward import _arrow, _convert, _host
-from .._awkward._host import HostLists, Tree
 from .._dtypes import DType, Host
 from .._errors import InvalidError
 from .._graph import _lists, _shape
 from .._graph._lists import Lists
 from .._graph._memory import LARGE_INPUT, upload
 from .._graph._session import Session
+from .._host import _arrow, _awkward, _trees
+from .._host._trees import HostLists, Tree
 from ._array import Array
 from ._column import Column, InLists
 from ._jagged import Jagged, as_content
@@ -46,7 +46,7 @@ class _Upload:
     def column(self, data: Any, path: str) -> Column:
         if isinstance(data, Column):
             if not self._session.matches(data._session):
-                raise InvalidError(f"{_host.called(path)} belongs to a different connection")
+                raise InvalidError(f"{_trees.called(path)} belongs to a different connection")
             return data
         if isinstance(data, InLists):
             return Jagged(data.lists, as_content(data.content, self._session))
@@ -54,11 +54,11 @@ class _Upload:
         if isinstance(tree, Mapping):
             if names := [name for name in tree if not isinstance(name, str)]:
                 raise TypeError(f"a field's name is a string, not {names[0]!r}")
-            return Record({n: self.column(x, _host.inside(path, n)) for n, x in tree.items()})
+            return Record({n: self.column(x, _trees.inside(path, n)) for n, x in tree.items()})
         if isinstance(tree, HostLists):
             content = as_content(self.column(tree.content, path), self._session)
             return Jagged(self._lists(tree.offsets), content)
-        return Array(upload(self._session, tree, _host.called(path), LARGE_INPUT))
+        return Array(upload(self._session, tree, _trees.called(path), LARGE_INPUT))
 
     def _lists(self, offsets: Host) -> Lists:
         for earlier, lists in self._seen:
@@ -72,8 +72,8 @@ class _Upload:
 
 
 def _read(data: Any, path: str, dtype: DType | None) -> Tree:
-    if library := _host.library(data.__class__):
-        return (_arrow.to_tree if library == "pyarrow" else _convert.to_tree)(data, path)
+    if library := _trees.library(data.__class__):
+        return (_arrow.to_tree if library == "pyarrow" else _awkward.to_tree)(data, path)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: data[name] for name in data.dtype.names}
-    return _host.from_python(data, path, dtype)
+    return _trees.from_python(data, path, dtype)

@@ -8,8 +8,8 @@ from .. import _dtypes
 from .._dtypes import INT64
 from .._errors import UnrepresentableError
 from .._extras import need
-from . import _host
-from ._host import HostLists, Tree
+from . import _trees
+from ._trees import HostLists, Tree
 
 
 def to_tree(array: Any, path: str) -> Tree:
@@ -22,30 +22,30 @@ def _read(ak: Any, layout: Any, path: str) -> Tree:
     """Looks only at what the array reaches: a slice may hide nulls, and far more items."""
     if layout.is_option:
         if np.any(layout.mask_as_bool(valid_when=False)):
-            raise _dtypes.nulls(_host.called(path))
+            raise _dtypes.nulls(_trees.called(path))
         return _read(ak, layout.project(), path)
     if layout.is_indexed:
         return _read(ak, layout.project(), path)
     if layout.is_union or layout.parameter("__array__") in ("string", "bytestring"):
         held = "a mixture of types" if layout.is_union else "strings"
-        raise UnrepresentableError(f"{_host.called(path)} holds {held}, which arrayd lacks")
+        raise UnrepresentableError(f"{_trees.called(path)} holds {held}, which arrayd lacks")
     if layout.is_record:
         return {
-            name: _read(ak, layout.content(name), _host.inside(path, name))
+            name: _read(ak, layout.content(name), _trees.inside(path, name))
             for name in layout.fields
         }
     if layout.is_regular:
         content = _read(ak, layout.content[: layout.length * layout.size], path)
-        tree = _host.regular(content, layout.length, layout.size)
+        tree = _trees.regular(content, layout.length, layout.size)
         if isinstance(tree, HostLists):
-            _host.check_flat(content, path)
+            _trees.check_flat(content, path)
         return tree
     if layout.is_list:
         lists = layout.to_ListOffsetArray64(True)
         offsets = np.asarray(lists.offsets.data, INT64)
         content = _read(ak, lists.content[: offsets[-1]], path)
-        return HostLists(offsets, _host.check_flat(content, path))
-    return _host.numbers(np.empty(0) if layout.is_unknown else layout.data, path)
+        return HostLists(offsets, _trees.check_flat(content, path))
+    return _trees.numbers(np.empty(0) if layout.is_unknown else layout.data, path)
 
 
 def from_tree(tree: Tree) -> Any:
@@ -60,5 +60,5 @@ def _layout(ak: Any, tree: Tree) -> Any:
         return ak.contents.ListOffsetArray(
             ak.index.Index64(tree.offsets), _layout(ak, tree.content)
         )
-    _host.refuse_bfloat16(tree, "Awkward")
+    _trees.refuse_bfloat16(tree, "Awkward")
     return ak.contents.NumpyArray(tree)

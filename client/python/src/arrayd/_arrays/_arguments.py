@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
-from .._awkward import _host
 from .._dtypes import INT64, NAMES, Host
 from .._errors import UnrepresentableError
 from .._graph import _expressions, _shape
@@ -21,6 +20,7 @@ from .._graph._node import Node
 from .._graph._session import Session
 from .._graph._shape import Extent, Size
 from .._graph._trace import Trace
+from .._host import _trees
 from .._wire._transfer import LARGE
 from ._array import Array
 from ._column import Column
@@ -93,7 +93,7 @@ class Flat:
         elif isinstance(value, list | tuple | dict):
             self.signature += type(value), tuple(value) if isinstance(value, dict) else len(value)
             self._add_all(value.values() if isinstance(value, dict) else value)
-        elif _host.library(value.__class__) or type(value).__hash__ is None:
+        elif _trees.library(value.__class__) or type(value).__hash__ is None:
             raise TypeError(
                 f"a program cannot take an argument of type {type(value).__name__}; upload data "
                 "with asarray first, and give anything else through a closure"
@@ -119,13 +119,13 @@ def is_host_array(value: Any) -> bool:
         return all(type(item) in _NUMBERS or _is_numpy_number(item) for item in value)
     if isinstance(value, Column | np.generic):
         return isinstance(value, np.bool_) or _is_numpy_number(value)
-    return hasattr(type(value), "__array__") and not _host.library(value.__class__)
+    return hasattr(type(value), "__array__") and not _trees.library(value.__class__)
 
 
 def host_array(value: Any) -> Host:
     """An empty list is of integers, so that it can serve as an index."""
     is_empty = type(value) is list and not value
-    array = np.empty(0, INT64) if is_empty else _host.numbers(value, "")
+    array = np.empty(0, INT64) if is_empty else _trees.numbers(value, "")
     if array.ndim > _dtypes.MAX_RANK:
         raise UnrepresentableError(
             f"the argument has {array.ndim} axes; arrayd has at most {_dtypes.MAX_RANK}"

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _dtypes, _exact, _site
 from .._algorithms import _gathered, _histogram, _scatter
 from .._algorithms._histogram import Histogram
-from .._awkward import _host
 from .._dtypes import INT64, DType, Host
 from .._errors import InvalidError, TracingError
 from .._graph import (
@@ -37,6 +36,7 @@ from .._graph._session import Session
 from .._graph._shape import Extent
 from .._graph._trace import current
 from .._handoff import _export
+from .._host import _trees
 from ._column import Column
 from ._elementwise import FUNCTIONS, Elementwise, refuse_product
 
@@ -227,7 +227,7 @@ class Array(Elementwise):
         if not ufunc and (isinstance(value, list | tuple) or _exact.is_data_frame(value)):
             value = _exact.converted(value, self.dtype)
         elif isinstance(value, list | tuple):  # NumPy would make floats of `[]`
-            value = _host.numbers(value, "") if value else np.empty(0, self.dtype)
+            value = _trees.numbers(value, "") if value else np.empty(0, self.dtype)
         items = self._align(self._adopt(value))
         return (
             parts,

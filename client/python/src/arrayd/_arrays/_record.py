@@ -9,13 +9,13 @@ from numpy.typing import DTypeLike
 
 from .. import _dtypes
 from .._algorithms import _groups
-from .._awkward._host import Tree
 from .._errors import InvalidError
 from .._graph import _axes, _extents
 from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._session import Session
 from .._graph._shape import Extent
+from .._host._trees import Tree
 from ._array import Array
 from ._column import Column, InLists, is_position
 from ._elementwise import FUNCTIONS

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._awkward import _host
 from .._errors import InvalidError
 from .._graph import _axes, _expressions, _lists, _rows
 from .._graph._rows import Rows
+from .._host import _trees
 from . import _upload
 from ._array import Array
 from ._column import Column
@@ -33,7 +33,7 @@ def zip(fields: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         uploaded = dict(builtins.zip(given, on_daemon(given.values()), strict=True))
         leader = next((x for x in uploaded.values() if isinstance(x, Jagged)), None)
         given = {
-            name: as_lists(x) if leader is not None and _host.is_nested(given[name]) else x
+            name: as_lists(x) if leader is not None and _trees.is_nested(given[name]) else x
             for name, x in uploaded.items()
         }
     if leader is None:
@@ -61,7 +61,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
     columns = on_daemon(given)
     if jagged := [column for column in columns if isinstance(column, Jagged)]:
         columns = [
-            _empty_lists(jagged[0], len(value)) if _host.has_no_items(value) else column
+            _empty_lists(jagged[0], len(value)) if _trees.has_no_items(value) else column
             for value, column in builtins.zip(given, columns, strict=True)
         ]
     if axis is None:

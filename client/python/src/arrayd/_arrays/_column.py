@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from .._awkward import _arrow, _convert, _host
-from .._awkward._host import Tree
 from .._errors import Error, TracingError
 from .._graph import _extents, _rows, _shape
 from .._graph._lists import Lists
@@ -17,6 +15,8 @@ from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._session import Session
 from .._graph._shape import Extent
+from .._host import _arrow, _awkward, _trees
+from .._host._trees import Tree
 
 
 class Column:
@@ -67,13 +67,13 @@ class Column:
 
     def _adopt(self, value: Any) -> Any:
         """Uploads an operand or index that NumPy would refuse or misread, and leaves any other."""
-        foreign = _host.library(value.__class__) or _host.is_ragged(value)
+        foreign = _trees.library(value.__class__) or _trees.is_ragged(value)
         return self._upload(value) if foreign else value
 
     def _adopt_lists(self, value: Any) -> Any:
         """The same, but Python's lists within a list are jagged even if their lengths are equal."""
-        if _host.is_nested(value):
-            return self._upload(_host.as_lists(value))
+        if _trees.is_nested(value):
+            return self._upload(_trees.as_lists(value))
         return Column._adopt(self, value)
 
     def _choose(self, key: Any) -> Self:
@@ -137,11 +137,11 @@ class Column:
 
     def tolist(self) -> Any:
         """Downloads it as Python lists, dicts and numbers."""
-        return _host.to_python(self._to_host())
+        return _trees.to_python(self._to_host())
 
     def to_awkward(self) -> Any:
         """Downloads it as an `awkward.Array`."""
-        return _convert.from_tree(self._to_host())
+        return _awkward.from_tree(self._to_host())
 
     def to_arrow(self) -> Any:
         """Downloads it as a `pyarrow.Array`, or as a `pyarrow.Table` if it is a `Record`."""
