@@ -150,6 +150,14 @@ class Connection:
         held = None if dtype is None else _dtypes.checked(dtype, "the result")
         return _upload.asarray(self._session, data, held)
 
+    def awkward(self, data: Any) -> Any:
+        """Uploads any `awkward.Array`, and gives one whose functions run on the daemon.
+
+        It also takes what `awkward.Array` does, and this package's other classes. Columns that are
+        virtual are read and uploaded when they are first used.
+        """
+        return _awkward_package().from_any(self._session, data)
+
     def from_dlpack(self, tensor: Any) -> Array:
         """Copies a tensor of PyTorch, CuPy, JAX or NumPy, after the work that is queued on it.
 
@@ -255,6 +263,14 @@ class Connection:
         reply = _call.call(self._session, operation, arguments)
         self._last_call_failed = False
         return reply
+
+
+def _awkward_package() -> Any:
+    """The package that needs Awkward is imported on its first use."""
+    need("awkward", "awkward")
+    from . import _awkward
+
+    return _awkward
 
 
 def _checked_shape(shape: int | Sequence[int]) -> tuple[int, ...]:

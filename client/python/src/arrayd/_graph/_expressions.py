@@ -15,7 +15,7 @@ from .._site import Site
 from . import _extents, _guards, _shape, _terms
 from ._memory import SHARE_OF_MEMORY
 from ._node import GATHER, WHERE, Node
-from ._plan import MAX_WEIGHT
+from ._plan import MAX_LEAF_AXES, MAX_WEIGHT
 from ._session import Session
 from ._shape import Extent
 from ._terms import ASSUMED_EXTENT, CASTS, TERM_WEIGHT, number
@@ -255,6 +255,38 @@ def regather(node: Node, old: Node, new: Node) -> Node | None:
     return _terms.gather(operands[0], inner, None) if form is GATHER else cast(inner, node.dtype)
 
 
+def at(node: Node, index: Node, present: Node | None) -> Node:
+    """`node[index]` where `present` is true, and elsewhere 0.
+
+    It computes those few items again, so that a long expression need not be stored for their sake.
+    """
+    rebuilt: dict[Node, Node] = {}
+
+    def pick(source: Node) -> Node:
+        if not source.shape:
+            return source
+        if source not in rebuilt:
+            form, operands = source.form, source.operands
+            if not source.inline or not operands:
+                rebuilt[source] = _terms.gather(source, index, None)
+            elif form is GATHER:
+                rebuilt[source] = _terms.gather(operands[0], pick(operands[1]), None)
+            else:
+                rebuilt[source] = _terms.term(
+                    form, source.dtype, *map(pick, operands), weight=source.cost
+                )
+        return rebuilt[source]
+
+    index_weight = index.weight + 3 * TERM_WEIGHT
+    fits = not node.risks and node.weight + node.leaves * index_weight < MAX_WEIGHT - 64
+    items = (
+        pick(node)
+        if fits and node.leaves < MAX_LEAF_AXES // 3
+        else gather(node, index, guarded=True)
+    )
+    return where(present, items, number(node.session, 0, node.dtype)) if present else items
+
+
 def where(condition: Operand, a: Operand, b: Operand) -> Node:
     session = _session_of(condition, a, b)
     dtype = np.result_type(*map(_dtype_or_number, (a, b)))
@@ -303,6 +335,11 @@ def apply(ufunc: np.ufunc, *operands: Operand) -> Node:
         assert nodes[1].trace
         nodes[1].trace.checks.append(functools.partial(_check_exponent, nodes[1].formula))
     return _letting_go(term(form, output, *nodes, weight=weight)) if form else nodes[0]
+
+
+def has(ufunc: object) -> bool:
+    """Whether `apply` takes it."""
+    return ufunc in _FORMS or ufunc in _LOGIC
 
 
 def part_of(ufunc: np.ufunc, which: int, operand: Node) -> Node:

@@ -1,5 +1,6 @@
 """The structure of a jagged array: which items belong to which list."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from .. import _dtypes, _site
 from .._dtypes import BOOL, INT64
 from .._errors import InvalidError
-from . import _axes, _expressions, _extents, _indexing, _rows, _shape
+from . import _axes, _expressions, _extents, _indexing, _rows, _shape, _terms
 from ._expressions import Operand, apply, gather, where
 from ._memory import download, upload
 from ._node import Node, serials
@@ -29,15 +30,19 @@ class Lists:
     # Of lists that have at most one item: where it was in the others, or -1; and its list.
     singles: Node | None = None
     _parents: Node | None = None
+    size: int | None = None  # of every list, if they are known to have one
 
     def __init__(self, offsets: Node, count: Extent, total: Extent) -> None:
         self.offsets = offsets
+        self.session = offsets.session
         self.count = count
         self.total = total
         self.serial = next(serials)  # shared by lists that were found equal
 
     def counts(self) -> Node:
-        return self._once("counts", lambda: _axes.diff(self.offsets, 0, self.count))
+        counts = self._once("counts", lambda: _axes.diff(self.offsets, 0, self.count))
+        self.session.remember(("with counts", counts.serial), lambda: self)
+        return counts
 
     def parents(self) -> Node:
         parents = self._parents or self._once("parents", lambda: self._spelled_out("parent"))
@@ -73,18 +78,22 @@ class Lists:
     def local(self, positions: Node, parents: Node) -> Node:
         return apply(np.subtract, positions, gather(self.offsets, parents))
 
+    def ranks(self) -> Node:
+        """Each item's position in its list."""
+        return self._once("ranks", lambda: self.local(self.positions(), self.parents()))
+
     def _once(self, name: str, make: Callable[[], Node]) -> Node:
-        return self.offsets.session.remember((name, self.serial), make)
+        return self.session.remember((name, self.serial), make)
 
     def _spelled_out(self, output: str) -> Node:
         wanted = {output: (INT64, (self.total,))}
-        return outputs_of("expand", wanted, self.offsets.session, offsets=self.offsets)[0]
+        return outputs_of("expand", wanted, self.session, offsets=self.offsets)[0]
 
     def check_count(self, count: Extent, what: str) -> None:
         def mismatch(given: object, lists: object) -> InvalidError:
             return InvalidError(f"{what} has a length of {given}, but there are {lists} lists")
 
-        _extents.check_equal(self.offsets.session, count, self.count, mismatch)
+        _extents.check_equal(self.session, count, self.count, mismatch)
 
     def check_equal(self, other: "Lists") -> None:
         """Lists of different origins cost one round trip to compare, the first time."""
@@ -122,23 +131,24 @@ class Lists:
         """Whole lists."""
 
         def make() -> Lists:
-            span, session = rows.span, self.offsets.session
+            span, session = rows.span, self.session
             if span is None:
-                stops = gather(self.offsets, apply(np.add, rows.index, 1), rows.suspect)
-                lists = _of_ranges(rows.of(self.offsets), stops, rows.size())
+                after = apply(np.add, rows.index, 1)  # which is 0 for a blank, as its start is
+                stops = gather(self.offsets, after, rows.suspect)
+                lists = of_ranges(rows.of(self.offsets), stops, rows.size())
             elif span.step == 1 and not self.offsets.trace:
                 lists = self._between(span.start, span.start + len(span))
             else:
-                after = _rows.of_span(session, range(span.start + 1, span.stop + 1, span.step))
-                lists = _of_ranges(rows.of(self.offsets), after.of(self.offsets), len(span))
+                ends = _rows.of_span(session, range(span.start + 1, span.stop + 1, span.step))
+                lists = of_ranges(rows.of(self.offsets), ends.of(self.offsets), len(span))
             lists.chosen_by = rows.index  # so that the same choice finds these lists again
             return lists
 
-        return self.offsets.session.remember(("take", self.serial, rows.index.serial), make)
+        return self.session.remember(("take", self.serial, rows.index.serial), make)
 
     def _between(self, start: int, stop: int) -> "Lists":
         """Neighbouring lists hold a slice of the items. It takes a round trip to learn which."""
-        session = self.offsets.session
+        session = self.session
         ends = download(_indexing.get(self.offsets, (slice(start, stop + 1, stop - start or 1),)))
         items = range(int(ends[0]), int(ends[-1]))
         offsets = _rows.of_span(session, range(start, stop + 1)).of(self.offsets)
@@ -156,7 +166,7 @@ class Lists:
             for bound in (part.start, part.stop, part.step)
         ]
         key = ("slice", self.serial, *bounds)
-        return self.offsets.session.remember(key, lambda: self._slice(*bounds))
+        return self.session.remember(key, lambda: self._slice(*bounds))
 
     def _slice(self, start: int | None, stop: int | None, stride: int | None) -> "Lists":
         stride, counts = stride or 1, self.counts()
@@ -173,7 +183,7 @@ class Lists:
         first, end = clamp(start, -forward), clamp(stop, forward)
         begin = apply(np.add, self.starts(), first)
         picked = apply(np.negative, apply(np.floor_divide, apply(np.subtract, first, end), stride))
-        lists = _of_ranges(begin, apply(np.add, begin, picked), self.count)
+        lists = of_ranges(begin, apply(np.add, begin, picked), self.count)
         if stride != 1:
             # `parents()` would hold the lists, and the cycle would keep their memory.
             origin = gather(begin, lists._spelled_out("parent"))
@@ -185,7 +195,7 @@ class Lists:
         """The first items of each list. Their number may be a program's argument."""
         starts = self.starts()
         stops = apply(np.add, starts, apply(np.minimum, self.counts(), most))
-        return _of_ranges(starts, stops, self.count)
+        return of_ranges(starts, stops, self.count)
 
     def locate(self, local: Node, parents: Node | None = None) -> Rows:
         """Positions within lists, one for each list or else for each of `parents`."""
@@ -227,7 +237,7 @@ class Lists:
     ) -> tuple["Lists", list[Node]]:
         total = Size()
         wanted = {"offsets": (INT64, self.offsets.shape)} | {o: (INT64, (total,)) for o in outputs}
-        offsets, *indices = outputs_of(method, wanted, self.offsets.session, **arguments)
+        offsets, *indices = outputs_of(method, wanted, self.session, **arguments)
         lists = Lists(offsets, self.count, total)
         if len(indices) == 1:
             lists.items = Rows(indices[0])
@@ -238,7 +248,7 @@ def _unequal_lists(*_: object) -> InvalidError:
     return InvalidError("the lists of two arrays differ in length")
 
 
-def _of_ranges(starts: Node, stops: Node, count: Extent) -> Lists:
+def of_ranges(starts: Node, stops: Node, count: Extent) -> Lists:
     total = Size()
     wanted = {"offsets": (INT64, (_shape.total([count, 1]),)), "index": (INT64, (total,))}
     offsets, index = outputs_of("expand", wanted, starts.session, starts=starts, stops=stops)
@@ -247,9 +257,78 @@ def _of_ranges(starts: Node, stops: Node, count: Extent) -> Lists:
     return lists
 
 
-def of_equal_length(session: Session, count: Extent, length: int) -> Lists:
-    offsets = apply(np.multiply, _axes.positions(session, _shape.total([count, 1])), length)
-    return Lists(offsets, count, _shape.product((count, length)))
+class EqualLists(Lists):
+    """Their structure is arithmetic, so most uses need no offsets."""
+
+    size: int
+
+    def __init__(self, session: Session, count: Extent, size: int, total: Extent | None) -> None:
+        self.session, self.count, self.size = session, count, size
+        self.total = (_shape.product((count, size)) if size else 0) if total is None else total
+        self.serial = next(serials)
+
+    @functools.cached_property
+    def offsets(self) -> Node:  # type: ignore[override]
+        ends = _rows.every(self.session, _shape.total([self.count, 1]))
+        return ends if self.size == 1 else apply(np.multiply, ends, self.size)
+
+    def positions(self) -> Node:
+        return _rows.every(self.session, self.total)
+
+    def parents(self) -> Node:
+        if self.size <= 1:
+            return self.positions()
+        return self._once("parents", lambda: apply(np.floor_divide, self.positions(), self.size))
+
+    def ranks(self) -> Node:
+        return self._once("ranks", lambda: apply(np.remainder, self.positions(), self.size or 1))
+
+    def take(self, rows: Rows) -> "Lists":
+        def make() -> Lists:
+            lists, span, size = (
+                EqualLists(self.session, rows.size(), self.size, None),
+                rows.span,
+                self.size,
+            )
+            lists.chosen_by = rows.index
+            if size == 1:
+                lists.items = rows
+            elif not size:
+                rows.verify()
+                lists.items = _rows.of_span(self.session, range(0))
+            elif span is not None and span.step == 1:
+                lists.items = _rows.of_span(
+                    self.session, range(span.start * size, span.stop * size)
+                )
+            else:
+                row = gather(rows.index, lists.parents())
+                index = apply(np.add, apply(np.multiply, row, size), lists.ranks())
+                lists.items = Rows(index, rows.suspect)
+                if rows.optional:
+                    lists.items = _rows.or_blank(apply(np.maximum, index, -1))
+            return lists
+
+        return self.session.remember(("take", self.serial, rows.index.serial), make)
+
+
+def of_equal_length(
+    session: Session, count: Extent, length: int, total: Extent | None = None
+) -> Lists:
+    """Give `total` if the items have an extent already."""
+    key = ("equal", count if (known := _shape.known(count)) is None else known, length)
+    return session.remember(key, lambda: EqualLists(session, count, length, total))
+
+
+def with_counts(counts: Node) -> Lists | None:
+    """The lists whose `counts()` this is, if they still live."""
+    return counts.session.recall(("with counts", counts.serial))  # type: ignore[no-any-return]
+
+
+def of_lengths(counts: Node) -> Lists:
+    """Where their sum is not known. The `items` are the positions within the lists."""
+    return of_ranges(
+        _axes.spread(_terms.number(counts.session, 0, INT64), counts), counts, counts.shape[0]
+    )
 
 
 def of_counts(counts: Node, total: Extent) -> Lists:
@@ -279,7 +358,7 @@ def of_traced_offsets(offsets: Node, size: Extent) -> Lists:
         apply(np.bitwise_or, falls, is_empty),
         lambda *_: InvalidError("offsets need at least one item, and must rise within the content"),
     )
-    return _of_ranges(starts, stops, starts.shape[0])
+    return of_ranges(starts, stops, starts.shape[0])
 
 
 def of_offsets(offsets: Node, size: int) -> tuple[Lists, slice]:

@@ -169,7 +169,7 @@ class Step:
         """Whether it is new. One that came from an operand would make a cycle with this step."""
         if self.trace and size.rule and not size.trace:  # it outlives the trace
             return False
-        is_settled = size.value is not None or size.source or size.formula
+        is_settled = size.value is not None or size.source or size.formula or size.fix
         return not is_settled and len(broadcast_parts(size)) == 1
 
     def _witness(

@@ -10,10 +10,11 @@ from .. import _dtypes, _site
 from .._dtypes import INT64, Host
 from .._errors import OutOfRangeError
 from .._site import Site
-from . import _axes, _expressions, _extents, _shape, _steps
+from . import _axes, _expressions, _extents, _shape, _steps, _terms
 from ._expressions import Operand
-from ._memory import upload
+from ._memory import store, upload
 from ._node import FROM_END, GATHER, Node
+from ._plan import MAX_WEIGHT
 from ._session import Session
 from ._shape import Extent
 from ._steps import operation
@@ -26,16 +27,59 @@ class Rows:
     index: Node
     suspect: Site | None = None  # the call that gave it, unless it is known to be in bounds
     span: range | None = None  # the same rows, if they are a slice, which needs no index
+    optional: bool = False  # -1 then gives zeros or an empty list, for an option to hide
 
     def size(self) -> Extent:
         return self.index.shape[0]
 
-    def of(self, node: Node) -> Node:
+    def of(self, node: Node, blank: int = 0) -> Node:
         if self.span is not None:
             return _sliced(node, self.span)
+        if self.optional:
+            items = _expressions.gather(node, self.index, guarded=True)
+            blanks = _terms.number(node.session, blank, node.dtype)
+            return _expressions.where(self.present(), items, blanks)
         if len(node.shape) == 1:
             return _expressions.gather(node, self.index, self.suspect)
         return _steps.take(node, self.index, 0, self.suspect)
+
+    def present(self) -> Node:
+        index = self.index
+        return index.session.remember(
+            ("present", index.serial), lambda: _expressions.apply(np.greater_equal, index, 0)
+        )
+
+    def then(self, rows: "Rows") -> "Rows":
+        """`x[self][rows]` as one choice."""
+        index = rows.of(self.index, -1)
+        return or_blank(index) if self.optional or rows.optional else Rows(index)
+
+    def verify(self) -> None:
+        """For what has no buffer, and so would never come to read a bad index."""
+        if self.index.suspect and not self.index.trace:
+            store([self.index])
+
+
+def or_blank(index: Node) -> Rows:
+    """Rows by an index whose items are in bounds or -1."""
+    if index.weight > MAX_WEIGHT // 8:  # or a gather by it might be cut from its guard
+        _terms.cut(index)
+    return Rows(index, optional=True)
+
+
+def every(session: Session, extent: Extent) -> Node:
+    """The positions from 0."""
+    if (count := _shape.known(extent)) is not None:
+        return of_span(session, range(count)).index
+    return session.remember(("every", extent), lambda: _axes.positions(session, extent))
+
+
+def failing_if(bad: Node, index: Node) -> Node:
+    """`index`, as a step of its own that is out of range if any item of `bad` is true."""
+    trap = _terms.gather(every(index.session, 1), _expressions.cast(bad, INT64), _site.here())
+    checked = _expressions.term("{}+{}", INT64, index, trap, suspect=trap.suspect)
+    _terms.cut(checked)
+    return checked
 
 
 def of_span(session: Session, span: range) -> Rows:

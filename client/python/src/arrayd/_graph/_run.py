@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from .. import _dtypes, _errors, _site
-from .._dtypes import BOOL, Host
+from .._dtypes import BOOL, DType, Host
 from .._errors import CancelledError, Error, LimitError, OutOfMemoryError
 from .._site import Site
 from .._wire._private_names import Binding
@@ -15,6 +15,7 @@ from . import _blame, _plan
 from ._node import Node, Step
 from ._plan import Origin, Plan
 from ._session import Session
+from ._shape import Shape
 
 _MAX_LITERAL_BYTES = 8 * LARGE  # in one message, either way
 _SMALL = 16 << 10
@@ -39,6 +40,23 @@ class Call(Step):
     def may_succeed_now(self, text: str) -> bool:
         """After that error. It may redefine the program, so hold the channel's lock."""
         raise NotImplementedError
+
+
+class Load(Step):
+    """Of data that is not read, or not uploaded, until something needs it."""
+
+    is_call = True
+
+    def __init__(self, session: Session, produce: Callable[[], Node]) -> None:
+        super().__init__(session, "load", {}, (), _site.here())
+        self.produce = produce
+
+
+def deferred(session: Session, dtype: DType, shape: Shape, produce: Callable[[], Node]) -> Node:
+    """Stands for what `produce` gives. That may be called again, and must give the same node."""
+    node = Node(session, dtype, shape)
+    node.step = Load(session, produce)
+    return node
 
 
 def compute(roots: Sequence[Node], to_read: bool = False) -> None:
@@ -106,6 +124,14 @@ def _attempt(session: Session, roots: Sequence[Node], to_read: bool) -> list[Nod
     """Computes the roots, or returns what must be stored first."""
     lazy = []
     for root in roots:
+        if isinstance(root.step, Load):
+            source = root.step.produce()
+            if not source.binding and not source.literal:
+                return [source]
+            root.learn_shape(
+                tuple([n if isinstance(n, int) else n.value or 0 for n in source.shape])
+            )
+            root.settle(source.binding, source.literal)
         if root.binding:
             continue
         if root.failure:

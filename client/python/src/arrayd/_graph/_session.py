@@ -57,6 +57,10 @@ class Session:
             self._memo[key] = weakref.ref(found, partial(self._memo.pop, key))
         return found
 
+    def recall(self, key: object) -> Any:
+        reference = self._memo.get(key)
+        return reference and reference()
+
     def matches(self, other: "Session") -> bool:
         """Whether the two are one. One that is not attached becomes the other."""
         if other is self:

@@ -1,0 +1,262 @@
+"""Subclasses of `ak.Array` and `ak.Record` whose data is on the daemon."""
+
+import copy
+import functools
+import keyword
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from .._errors import warn_download
+from .._graph import _extents
+from .._layout import _walking
+from .._layout._nodes import Layout, List, OnHost, Option, Records, Union
+from . import _download, _preview, _upload
+
+# What the modules above this one do for the classes' methods, by the method's name.
+HANDLERS: dict[str, Callable[..., Any]] = {}
+# Classes to put in front of a library's behaviours, by the full name of the class that they mend.
+ADAPTERS: dict[str, type] = {}
+# An attribute that refers to the daemon, and so is left behind by a download.
+ORIGINAL = "@arrayd_original"
+
+_CONVERSIONS = frozenset(("array", "asarray", "asanyarray", "ascontiguousarray"))
+_INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+
+
+class OnDaemon:
+    """What the array and the record have in common. A record's layout has one row."""
+
+    _on_daemon: Layout
+    _behavior: Any
+    _attrs: Any
+
+    def __awkward_function__(self, function: Any, arrays: Any, arguments: Any, options: Any) -> Any:
+        return HANDLERS["function"](function, arrays, arguments, options)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or "out" in options:
+            return NotImplemented
+        return HANDLERS["ufunc"](ufunc, inputs, options)
+
+    def __getitem__(self, key: Any) -> Any:
+        return HANDLERS["getitem"](self, key)
+
+    def __setitem__(self, where: Any, what: Any) -> None:
+        _check_field_path(where)
+        self._become(ak.with_field(self, what, where))
+
+    def __delitem__(self, where: Any) -> None:
+        _check_field_path(where)
+        self._become(ak.without_field(self, where))
+
+    def _become(self, other: "OnDaemon") -> None:
+        vars(self).pop("_virtual", None)
+        self._on_daemon = other._on_daemon
+        self._update_class()
+
+    def _update_class(self, restore: object = None) -> None:
+        object.__setattr__(
+            self,
+            "__class__",
+            _class_of(self._on_daemon, self._behavior, isinstance(self, ak.Record)),
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(type(self), name) or name == "_on_daemon":
+            return object.__getattribute__(self, name)  # for the property's own error
+        element = self._on_daemon.element()
+        if name in (element.fields if isinstance(element, Records) else self.fields):
+            return self[name]
+        raise AttributeError(f"no field named {name!r}")
+
+    def __dir__(self) -> list[str]:
+        fields = [x for x in self.fields if x.isidentifier() and not keyword.iskeyword(x)]
+        return sorted({*[x for x in dir(type(self)) if not x.startswith("_")], *fields})
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.fields
+
+    @property
+    def fields(self) -> list[str]:
+        return _walking.fields_of(self._on_daemon)
+
+    @property
+    def is_tuple(self) -> bool:
+        return _walking.is_tuple(self._on_daemon)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(
+            node.dtype.itemsize * _extents.resolve(node.shape[0])
+            for node in self._on_daemon.nodes()
+        )
+
+    @functools.cached_property
+    def _virtual(self) -> Any:
+        """For code that does not dispatch. It is right, since it downloads what that code reads."""
+        warn = functools.cache(lambda: warn_download("code that reads the array's layout"))
+        return _download.virtual(self._on_daemon, warn)
+
+    def _to_host(self) -> Any:
+        attrs = self._attrs and {key: x for key, x in self._attrs.items() if key != ORIGINAL}
+        content = _download.to_host(self._on_daemon)
+        if isinstance(self, ak.Record):
+            return ak.Record(
+                ak.record.Record(content, 0), behavior=self._behavior, attrs=attrs or None
+            )
+        return ak.Array(content, behavior=self._behavior, attrs=attrs or None)
+
+    def to_list(self) -> Any:
+        return self._to_host().to_list()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        warn_download("pickling")
+        return self._to_host().__reduce_ex__(protocol)
+
+    def __copy__(self) -> Any:
+        return wrap(self._on_daemon, self._behavior, self._attrs, isinstance(self, ak.Record))
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        attrs = self._attrs and {
+            k: x if k.startswith("@") else copy.deepcopy(x, memo) for k, x in self._attrs.items()
+        }
+        return wrap(self._on_daemon, self._behavior, attrs, isinstance(self, ak.Record))
+
+    def __str__(self) -> str:
+        return _preview.values(self, 1, 80)
+
+    def __repr__(self) -> str:
+        return _preview.line(self)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        return _preview.bundle(self)
+
+    def show(self, limit_rows: int = 20, limit_cols: int = 80, **options: Any) -> str | None:
+        return _preview.show(self, limit_rows, limit_cols, **options)
+
+
+class DaemonArray(OnDaemon, ak.Array):  # type: ignore[misc]
+    @property
+    def _layout(self) -> Any:
+        return self._virtual
+
+    @_layout.setter
+    def _layout(self, content: Any) -> None:
+        vars(self).pop("_virtual", None)
+        self._on_daemon = _upload.from_host(self._on_daemon.session, content)
+
+    @property
+    def ndim(self) -> int:
+        return self._on_daemon.depth
+
+    @property
+    def type(self) -> Any:
+        return ak.types.ArrayType(
+            _download.form_of(self._on_daemon).type, len(self), self._behavior
+        )
+
+    def __len__(self) -> int:
+        return _extents.resolve(self._on_daemon.length)
+
+    def __iter__(self) -> Iterator[Any]:
+        warn_download("a loop over the array")
+        return iter(self._to_host())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("an array on the daemon reaches NumPy only as a copy")
+        caller = sys._getframe(1).f_code
+        if caller.co_filename.startswith(_INSTALLED) or _CONVERSIONS.isdisjoint(caller.co_names):
+            warn_download("code that needs a NumPy array")
+        return np.asarray(self._to_host(), dtype)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        return self._to_host().__arrow_array__(type)
+
+    def __array_function__(self, function: Any, kinds: Any, arguments: Any, options: Any) -> Any:
+        return HANDLERS["array_function"](function, arguments, options)
+
+
+class DaemonRecord(OnDaemon, ak.Record):  # type: ignore[misc]
+    @property
+    def _layout(self) -> Any:
+        return ak.record.Record(self._virtual, 0)
+
+    @property
+    def type(self) -> Any:
+        return ak.types.ScalarType(_download.form_of(self._on_daemon).type, self._behavior)
+
+
+DaemonArray.__name__, DaemonRecord.__name__ = "Array", "Record"
+
+
+def _check_field_path(where: Any) -> None:
+    if not all(isinstance(x, str) for x in (where if isinstance(where, tuple) else [where])):
+        raise TypeError("only fields may be assigned or deleted in place, by their names")
+
+
+def find(behavior: Mapping[Any, Any] | None, key: Any) -> Any:
+    found = behavior.get(key) if behavior else None
+    return ak.behavior.get(key) if found is None else found
+
+
+def _name_within(layout: Layout) -> Any:
+    """The name of the outermost record or named list."""
+    while True:
+        if parameters := layout.parameters:
+            for key in ("__record__", "__list__"):
+                if key in parameters:
+                    return parameters[key]
+        if not isinstance(layout, List | Option):
+            break
+        layout = layout.content
+    if isinstance(layout, Union):
+        first, *others = map(_name_within, layout.members)
+        return first if all(name == first for name in others) else None
+    return (
+        layout.form.purelist_parameters("__record__", "__list__")
+        if isinstance(layout, OnHost)
+        else None
+    )
+
+
+def _class_of(layout: Layout, behavior: Any, is_record: bool) -> type:
+    plain, base = (DaemonRecord, ak.Record) if is_record else (DaemonArray, ak.Array)
+    if not isinstance(name := _name_within(layout), str):
+        return plain
+    own = layout.parameters.get("__list__")
+    for key in (
+        [name] if is_record else [own, ("*", name)] if isinstance(own, str) else [("*", name)]
+    ):
+        if isinstance(found := find(behavior, key), type) and issubclass(found, base):
+            return _mixed(found, plain)
+    return plain
+
+
+@functools.cache
+def _mixed(behaviour: type, plain: type) -> type:
+    """The behaviour's own methods come first, and its `super()` is the daemon's class."""
+    if behaviour in plain.__mro__:
+        return plain
+    names = [f"{kind.__module__}.{kind.__name__}" for kind in behaviour.__mro__]
+    adapters = [ADAPTERS[name] for name in names if name in ADAPTERS]
+    return type(
+        behaviour.__name__, (*adapters, behaviour, plain), {"__module__": behaviour.__module__}
+    )
+
+
+def wrap(layout: Layout, behavior: Any = None, attrs: Any = None, is_record: bool = False) -> Any:
+    kind = _class_of(layout, behavior, is_record)
+    made: Any = object.__new__(kind)
+    state = vars(made)
+    state["_on_daemon"], state["_behavior"], state["_attrs"] = layout, behavior, None
+    if attrs:
+        made.attrs = attrs
+    if kind is not DaemonArray and hasattr(kind, "__awkward_validation__"):
+        made.__awkward_validation__()
+    return made

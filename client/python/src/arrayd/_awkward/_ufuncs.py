@@ -1,0 +1,225 @@
+"""NumPy's ufuncs and Python's operators, with the overloads that behaviours have."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from .._arrays._array import Array
+from .._graph import _expressions
+from .._graph._expressions import apply, part_of
+from .._graph._node import Node
+from .._layout import _strings, _times
+from .._layout._broadcasting import Broadcast, Outputs
+from .._layout._nodes import Constant, Layout, List, Numbers, Unsupported, common
+from ._array import HANDLERS, DaemonArray, OnDaemon, find, wrap
+from ._calls import Call, in_awkward
+
+_PYTHONS = (bool, int, float)
+_PAIRS = (np.divmod, np.modf, np.frexp)
+
+
+def _ufunc(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+    if not options and (result := _on_one_structure(ufunc, inputs)) is not None:
+        return result
+    call = Call(inputs)
+    try:
+        call.check()
+        if options:
+            raise Unsupported(f"with {', '.join(options)}")
+        operands = [_operand(call, x) for x in inputs]
+        broadcast = Broadcast(_Action(call, ufunc), ufunc.__name__, into_records=False)
+        outputs = broadcast(operands)
+    except Unsupported as refused:
+        reason = str(refused)
+    else:
+        is_one_row = not any(
+            isinstance(x, Layout)
+            and not isinstance(given, ak.Record)
+            and not isinstance(x, Constant)
+            or isinstance(given, ak.Array)
+            for x, given in zip(operands, inputs, strict=True)
+        )
+        results = [call.result(x, is_one_row) for x in outputs]
+        return results[0] if len(results) == 1 else tuple(results)
+    return in_awkward(call, f"numpy.{ufunc.__name__}", reason, ufunc, inputs, options)
+
+
+def _on_one_structure(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
+    """A short way for most of an analysis: plain numbers in the very same lists."""
+    if not _expressions.has(ufunc):
+        return None
+    operands, leader, outline = [], None, None
+    for x in inputs:
+        if type(x) in _PYTHONS:
+            operands.append(x)
+            continue
+        if type(x) is not DaemonArray or (
+            leader is not None
+            and (x._behavior is not leader._behavior or x._attrs != leader._attrs)
+        ):
+            return None
+        layout, levels = x._on_daemon, []
+        while type(layout) is List and not layout.parameters and not layout.is_regular:
+            levels.append(layout.lists)
+            layout = layout.content
+        if (
+            type(layout) is not Numbers
+            or layout.parameters
+            or layout.dtype is not layout.node.dtype
+        ):
+            return None
+        if leader is None:
+            leader, outline = x, (levels, layout.length)
+        elif (levels, layout.length) != outline:
+            return None
+        operands.append(layout.node)
+    if leader is None or outline is None or leader._attrs:
+        return None
+    result: Layout = Numbers(apply(ufunc, *operands))
+    for lists in reversed(outline[0]):
+        result = List(lists, result)
+    return wrap(result, leader._behavior)
+
+
+def _operand(call: Call, value: Any) -> Any:
+    """Python's numbers and strings stay as they are, and a program's numbers are nodes."""
+    if type(value) in _PYTHONS or isinstance(value, str | bytes):
+        return value
+    if isinstance(value, Array) and not value.ndim:
+        return value._node
+    if not isinstance(value, OnDaemon):
+        casts = (find(call.behavior, ("__cast__", kind)) for kind in type(value).__mro__)
+        if convert := next(filter(None, casts), None):
+            return _operand(call, convert(value))
+    if value is None:
+        raise Unsupported("for None")
+    if isinstance(value, np.generic) or isinstance(value, np.ndarray) and not value.ndim:
+        call.operand(value)  # which refuses what the daemon cannot hold
+        return value[()]
+    return call.operand(value)
+
+
+def _name_of(x: Any) -> Any:
+    return (
+        x.parameters.get("__record__") or x.parameters.get("__list__")
+        if isinstance(x, Layout)
+        else None
+    )
+
+
+class _Action:
+    def __init__(self, call: Call, ufunc: np.ufunc) -> None:
+        self._call, self._ufunc = call, ufunc
+
+    def __call__(self, inputs: Sequence[Any], depth: int) -> Outputs | None:
+        layouts = [x for x in inputs if isinstance(x, Layout)]
+        names = [*map(_name_of, layouts)]
+        if any(names) and (outputs := self._overloaded(inputs)):
+            return outputs
+        if any(x.is_string for x in layouts):
+            if (same := self._compared(inputs)) or all(x.is_string for x in layouts):
+                if not same:
+                    raise TypeError(f"{self._ufunc.__name__} is not implemented for string types")
+                return [Numbers(same if self._ufunc is np.equal else apply(np.invert, same))]
+        if all(isinstance(x, Numbers) for x in layouts):
+            return self._on_numbers(inputs, common([x.parameters for x in layouts]))
+        if all(names):
+            raise TypeError(
+                f"no {self._ufunc.__name__} overloads for custom types: {', '.join(names)}"
+            )
+        return None
+
+    def _on_numbers(self, inputs: Sequence[Any], parameters: Any) -> Outputs:
+        ufunc, call = self._ufunc, self._call
+        if any(isinstance(x, str | bytes) for x in inputs):
+            raise Unsupported("for numbers beside a string")
+        given = [call.operand(x) if isinstance(x, np.generic) else x for x in inputs]
+        if any(isinstance(x, Numbers) and x.is_time for x in given):
+            times = [
+                x
+                if isinstance(x, Numbers)
+                else call.operand(Array(x) if isinstance(x, Node) else x)
+                for x in given
+            ]
+            has_items = any(isinstance(x, Numbers) and not isinstance(x, Constant) for x in inputs)
+            node, dtype = _times.compute(
+                ufunc,
+                [
+                    x if has_items or not isinstance(i, Layout) else Numbers(x.node, dtype=x.dtype)
+                    for x, i in zip(times, inputs, strict=True)
+                ],
+            )
+            return [Numbers(node, parameters, dtype)]
+        operands = [x.operand if isinstance(x, Numbers) else x for x in given]
+        if ufunc is np.divmod:
+            nodes = [apply(np.floor_divide, *operands), apply(np.remainder, *operands)]
+        elif ufunc in _PAIRS:
+            nodes = [part_of(ufunc, n, *operands) for n in (0, 1)]
+        elif _expressions.has(ufunc):
+            nodes = [apply(ufunc, *operands)]
+        else:
+            raise Unsupported("it lacks that function")
+        length = next(x.length for x in inputs if isinstance(x, Layout))
+        return [
+            Numbers(x, parameters) if x.shape else Constant(x, length, parameters) for x in nodes
+        ]
+
+    def _compared(self, inputs: Sequence[Any]) -> Node | None:
+        if self._ufunc not in (np.equal, np.not_equal):
+            return None
+        a, b = inputs if isinstance(inputs[0], Layout) else reversed(inputs)
+        if not a.is_string:
+            return None
+        if isinstance(b, str | bytes):
+            return _strings.equal_to(a, b)
+        return _strings.equal(a, b) if isinstance(b, List) and b.is_string else None
+
+    def _overloaded(self, inputs: Sequence[Any]) -> Outputs | None:
+        call, ufunc = self._call, self._ufunc
+        arrays = [
+            wrap(x, call.behavior)
+            if isinstance(x, Layout)
+            else Array(x)
+            if isinstance(x, Node)
+            else x
+            for x in inputs
+        ]
+        result: Any = NotImplemented
+        if overload := _find_overload(call.behavior, ufunc, [*map(_kind_of, inputs)]):
+            result = overload(*arrays)
+        for name in filter(None, map(_name_of, inputs)):
+            generic = find(call.behavior, (ufunc, name)) or find(call.behavior, (np.ufunc, name))
+            if generic and result is NotImplemented:
+                result = generic(ufunc, "__call__", arrays, {})
+        if result is NotImplemented:
+            return None
+        return [call.layout(x) for x in (result if isinstance(result, tuple) else [result])]
+
+
+def _kind_of(x: Any) -> Any:
+    if isinstance(x, Layout):
+        return _name_of(x) or (x.dtype.type if isinstance(x, Numbers) else None)
+    return (x.weak or x.dtype.type) if isinstance(x, Node) else type(x)
+
+
+def _find_overload(behavior: Any, ufunc: np.ufunc, kinds: list[Any]) -> Any:
+    """By the records' names. A class in a behaviour's key stands for its subclasses too."""
+    if None in kinds:
+        return None
+    if (exact := find(behavior, (ufunc, *kinds))) or all(isinstance(kind, str) for kind in kinds):
+        return exact
+    for key, overload in collections.ChainMap(behavior or {}, ak.behavior).items():
+        if isinstance(key, tuple) and len(key) == len(kinds) + 1 and key[0] is ufunc:
+            pairs = zip(kinds, key[1:], strict=True)
+            if all(
+                a == b or isinstance(a, type) and isinstance(b, type) and issubclass(a, b)
+                for a, b in pairs
+            ):
+                return overload
+    return None
+
+
+HANDLERS["ufunc"] = _ufunc

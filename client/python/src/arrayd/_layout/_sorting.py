@@ -1,0 +1,90 @@
+"""Awkward's sorts: stable, with NaN first and None last in either direction."""
+
+import numpy as np
+
+from .. import _dtypes
+from .._dtypes import INT64
+from .._graph import _axes
+from .._graph._expressions import apply, gather, typed, where
+from .._graph._lists import Lists
+from .._graph._node import Node
+from .._graph._rows import Rows
+from .._graph._steps import operation
+from . import _reducing, _strings, _structure, _walking
+from ._nodes import Layout, List, Numbers, Option, Unknown, Unsupported, refusal
+
+
+def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
+    """With `positions`, it is `argsort`."""
+    least, most = layout.depths
+    if (least < most and axis >= 0) or not -least <= axis < most:
+        raise ValueError(f"axis={axis} exceeds the depth of the nested list structure ({least})")
+    if layout.depth != most or least < most:
+        raise refusal(layout.element())
+
+    def visit(node: Layout, levels: int) -> Layout:
+        if not isinstance(node, List):
+            return _walking.map_children(node, lambda child: visit(child, levels))
+        if levels:
+            return List(node.lists, visit(node.content, levels - 1), node.parameters)
+        return List(
+            node.lists, _sorted(node.lists, node.content, ascending, positions), node.parameters
+        )
+
+    result = visit(_structure.as_one_list(layout), axis % most)
+    assert isinstance(result, List)
+    return result.content
+
+
+def _sorted(lists: Lists, content: Layout, ascending: bool, positions: bool) -> Layout:
+    if content.depth > 1:
+        if not isinstance(content, List) or _has_option(content):
+            raise Unsupported("for missing values across lists")
+        _, groups, order = _reducing.transposed(lists, content)
+        result = _sorted(groups, content.content.take(order), ascending, positions)
+        back = Rows(_axes.along("argsort", INT64, order.index, 0))
+        return List(content.lists, result.take(back))
+    valid, items = (
+        (content.valid, content.content) if isinstance(content, Option) else (None, content)
+    )
+    if isinstance(items, Unknown):
+        if not positions:
+            return content
+        items = items.as_numbers(INT64)
+    if isinstance(items, Numbers):
+        keys, descending = [items.node], not ascending
+        if _dtypes.is_float(items.dtype) and ascending:  # the daemon's NaN is the greatest
+            keys, descending = [apply(np.negative, items.node)], True
+    elif isinstance(items, List):
+        keys, descending = _strings.sort_keys(items), not ascending
+    else:
+        raise refusal(items)
+    if valid:
+        keys = [where(valid, key, typed(key.session, 0, key.dtype)) for key in keys]
+        keys.append(valid if descending else apply(np.invert, valid))
+    order = Rows(_argsort(lists, keys[0], descending))
+    for key in keys[1:]:
+        order = Rows(gather(order.index, _argsort(lists, order.of(key), descending)))
+    if not positions:
+        return content.take(order)
+    local = Numbers(order.index if lists.count == 1 else lists.local(order.index, lists.parents()))
+    local.picks = lists, order
+    return local
+
+
+def _has_option(layout: Layout) -> bool:
+    return isinstance(layout, Option) or isinstance(layout, List) and _has_option(layout.content)
+
+
+def _argsort(lists: Lists, key: Node, descending: bool) -> Node:
+    if lists.count == 1:
+        return _axes.along("argsort", INT64, key, 0, descending=descending)
+    return operation(
+        "argsort",
+        INT64,
+        key.shape,
+        key.session,
+        x=key,
+        offsets=lists.offsets,
+        descending=descending,
+    )
