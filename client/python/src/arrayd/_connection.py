@@ -11,7 +11,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _call, _dtypes, _names
+from . import _call, _dtypes, _interop, _names
 from ._algorithms import _random
 from ._arrays import _upload
 from ._arrays._array import Array
@@ -156,7 +156,7 @@ class Connection:
         It also takes what `awkward.Array` does, and this package's other classes. Columns that are
         virtual are read and uploaded when they are first used.
         """
-        return _awkward_package().from_any(self._session, data)
+        return _interop.to_daemon(self._session, data)
 
     def from_dlpack(self, tensor: Any) -> Array:
         """Copies a tensor of PyTorch, CuPy, JAX or NumPy, after the work that is queued on it.
@@ -263,14 +263,6 @@ class Connection:
         reply = _call.call(self._session, operation, arguments)
         self._last_call_failed = False
         return reply
-
-
-def _awkward_package() -> Any:
-    """The package that needs Awkward is imported on its first use."""
-    need("awkward", "awkward")
-    from . import _awkward
-
-    return _awkward
 
 
 def _checked_shape(shape: int | Sequence[int]) -> tuple[int, ...]:

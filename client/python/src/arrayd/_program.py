@@ -1,5 +1,6 @@
 """`@program`, which traces a function once and then calls it on the daemon with one request."""
 
+import copy
 import functools
 import sys
 import threading
@@ -17,6 +18,7 @@ from ._graph._memory import limit_depth, upload
 from ._graph._session import Session, Unattached
 from ._graph._stored import Call, StoredProgram
 from ._graph._trace import Trace, current
+from ._layout._nodes import Wrapper
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,7 +50,7 @@ class _Traced:
         try:
             current.trace, current.session = trace, session
             arguments, keywords = map_items(stand_ins.of, given[0]), stand_ins.of(given[1])
-            results = Results(session, len(flat.values), stand_ins.lists)
+            results = Results(session, len(flat.values), stand_ins)
             self._make = results.maker(function(*arguments, **keywords))
             self._shared, self.fixed = results.shared, trace.fixed
             session.channel.check_open()
@@ -153,8 +155,8 @@ class _Cache:
 
 def _as_traced_argument(session: Session, value: Any) -> Any:
     """What a function would be given if it were traced itself, apart from numbers."""
-    if isinstance(value, Array):
-        return value.copy()
+    if isinstance(value, Array | Wrapper):
+        return copy.copy(value)
     if is_host_array(value):
         return _upload.asarray(session, host_array(value))
     return map_items(functools.partial(_as_traced_argument, session), value)

@@ -37,6 +37,7 @@ from .._graph._shape import Extent
 from .._graph._trace import current
 from .._handoff import _export
 from .._host import _trees
+from .._layout._nodes import Numbers
 from ._column import Column
 from ._elementwise import FUNCTIONS, Elementwise, refuse_product
 
@@ -478,6 +479,11 @@ class Array(Elementwise):
 
     def _nodes(self) -> Iterator[Node]:
         yield self._node
+
+    def _as_layout(self) -> Numbers:
+        if not self.ndim:
+            raise TypeError("expected an array, not a single number")
+        return Numbers(self._node)
 
     def _download(self) -> Host:
         return self.to_numpy()

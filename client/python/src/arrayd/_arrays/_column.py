@@ -3,13 +3,12 @@
 import operator
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from .._errors import Error, TracingError
 from .._graph import _extents, _rows, _shape
-from .._graph._lists import Lists
 from .._graph._memory import store
 from .._graph._node import Node
 from .._graph._rows import Rows
@@ -17,6 +16,7 @@ from .._graph._session import Session
 from .._graph._shape import Extent
 from .._host import _arrow, _awkward, _trees
 from .._host._trees import Tree
+from .._layout._nodes import Layout
 
 
 class Column:
@@ -33,10 +33,14 @@ class Column:
         """How many rows there are."""
 
     @abstractmethod
-    def _take(self, rows: Rows) -> Self: ...
+    def _as_layout(self) -> Layout:
+        """`_upload` is the way back."""
 
-    @abstractmethod
-    def _nodes(self) -> Iterator[Node]: ...
+    def _take(self, rows: Rows) -> Self:
+        return self._upload(self._as_layout().take(rows))  # type: ignore[no-any-return]
+
+    def _nodes(self) -> Iterator[Node]:
+        return self._as_layout().nodes()
 
     @abstractmethod
     def _download(self) -> Tree: ...
@@ -150,13 +154,6 @@ class Column:
     def __arrow_array__(self, type: Any = None) -> Any:
         array = _arrow.to_array(self._to_host())
         return array if type is None else array.cast(type)
-
-
-class InLists(NamedTuple):
-    """`Column._upload` makes a `Jagged` of it, for the modules that lie below that class."""
-
-    lists: Lists
-    content: Column
 
 
 def is_position(key: object) -> bool:

@@ -2,19 +2,22 @@
 
 import builtins
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._errors import InvalidError
+from .._errors import InvalidError, UnrepresentableError
+from .._extras import need
 from .._graph import _axes, _expressions, _lists, _rows
-from .._graph._rows import Rows
 from .._host import _trees
+from .._layout import _joining, _tuples
+from .._layout._nodes import List, records
 from . import _upload
 from ._array import Array
 from ._column import Column
 from ._elementwise import combine
-from ._jagged import Jagged, as_content, as_lists
+from ._jagged import Jagged, as_lists
 from ._record import Record
 
 
@@ -48,16 +51,37 @@ def cartesian(a: Jagged, b: Jagged) -> tuple[Jagged, Jagged]:
     if other := [type(x).__name__ for x in (a, b) if not isinstance(x, Jagged)]:
         raise TypeError(f"cartesian takes two of arrayd.Jagged, not an arrayd.{other[0]}")
     a._lists.check_count(b._lists.count, "the second array")
-    partners = b._take(Rows(a._lists.parents()))
-    offsets = _expressions.gather(partners._lists.offsets, a._lists.offsets)
-    pairs = _lists.Lists(offsets, a._lists.count, partners._lists.total)
-    firsts = a._content._take(Rows(partners._lists.parents()))
-    return Jagged(pairs, firsts), Jagged(pairs, partners._content)
+    pairs: Any = _tuples.cartesian(
+        [a._as_layout(), b._as_layout()], (), partial(records, names=None)
+    )
+    first, second = (_upload.face(pairs.around(pairs.content.field(name))) for name in "01")
+    return first, second
 
 
 def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
-    """Joins arrays of one kind. For lists, axis 0 gives more lists, and axis 1 longer ones."""
+    """Joins arrays. For lists, axis 0 gives more lists, and axis 1 longer ones.
+
+    Beside a `Jagged` it takes all that `awkward.concatenate` does, such as single numbers and
+    records whose fields differ. A result that a `Jagged` cannot hold is an `awkward.Array`.
+    """
     given = list(arrays)
+    try:
+        return _concatenate_alike(given, axis)
+    except (_UnlikeError, UnrepresentableError):
+        if axis is None or not any(isinstance(x, Jagged) for x in given):
+            raise
+    joined = need("awkward", "awkward").concatenate(given, axis)
+    try:
+        return _upload.face(_upload.plain(joined._on_daemon))
+    except UnrepresentableError:
+        return joined
+
+
+class _UnlikeError(InvalidError):
+    pass
+
+
+def _concatenate_alike(given: list[Any], axis: int | None) -> Any:
     columns = on_daemon(given)
     if jagged := [column for column in columns if isinstance(column, Jagged)]:
         columns = [
@@ -73,8 +97,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Any:
     parts = _all_like(first, columns)
     if axis > 1:
         return first._like(_axes.concatenate([first._inside(x)._node for x in parts], axis - 1))
-    lists = first._lists.interleave([part._lists for part in parts[1:]])
-    return Jagged(lists, _join([part._content for part in parts], 0)._take(lists.items))
+    return _upload.face(_joining.side_by_side(_alike([part._as_layout() for part in parts])))
 
 
 def on_daemon(values: Iterable[Any]) -> list[Any]:
@@ -102,7 +125,7 @@ def _all_like(first: Any, columns: Sequence[Any]) -> Sequence[Any]:
         if type(column) is not type(first) or (
             isinstance(first, Record) and set(column.fields) != set(first.fields)
         ):
-            raise InvalidError(f"cannot join {first._describe()} and {column._describe()}")
+            raise _UnlikeError(f"cannot join {first._describe()} and {column._describe()}")
     return columns
 
 
@@ -112,17 +135,20 @@ def _join(columns: Sequence[Any], axis: int) -> Any:
     _all_like(first, columns)
     if isinstance(first, Array):
         return Array(_axes.concatenate([column._node for column in columns], axis))
-    if len(columns) == 1:
-        return first
     if isinstance(first, Record):
         _axes.check_axis(axis, 1)
-        fields = {name: _join([c[name] for c in columns], 0) for name in first.fields}
-        return Record._unchecked(fields)
-    content = as_content(_join([column._content for column in columns], 0), first._session)
+    return _upload.face(_joining.join(_alike([column._as_layout() for column in columns])))
 
-    def join_lists() -> _lists.Lists:
-        counts = _axes.concatenate([column._lists.counts() for column in columns])
-        return _lists.of_counts(counts, content._size())
 
-    key = ("join", *[column._lists.serial for column in columns])
-    return Jagged(first._session.remember(key, join_lists), content)
+def _alike(layouts: list[Any]) -> list[Any]:
+    """Of the same type, but for dtypes. In a record, a matrix beside lists becomes lists."""
+    first = layouts[0]
+    if all(_joining.can_merge(first, other) for other in layouts):
+        return layouts
+    columns = _as_lists_if_any([*map(_upload.face, layouts)])
+    layouts = [column._as_layout() for column in _all_like(columns[0], columns)]
+    if isinstance(layouts[0], List):
+        contents = _alike([x.content for x in layouts])
+        return [x.around(content) for x, content in builtins.zip(layouts, contents, strict=True)]
+    fields = {name: _alike([x.field(name) for x in layouts]) for name in first.fields}
+    return [x.of({name: fields[name][n] for name in fields}) for n, x in enumerate(layouts)]

@@ -22,6 +22,7 @@ from .._graph._session import Session
 from .._graph._shape import Extent
 from .._graph._steps import operation
 from .._host._trees import HostLists, sketch
+from .._layout._nodes import List, Numbers
 from ._array import Array, node_of, operand_of
 from ._column import Column, is_position
 from ._record import Record, names_fields, through_fields
@@ -386,17 +387,16 @@ class Jagged(ListStatistics):
 
     @property
     def _session(self) -> Session:
-        return self._lists.offsets.session
+        return self._lists.session
 
     def _size(self) -> Extent:
         return self._lists.count
 
-    def _take(self, rows: Rows) -> "Jagged":
-        return self._cut(self._lists.take(rows))
-
-    def _nodes(self) -> Iterator[Node]:
-        yield self._lists.offsets
-        yield from self._content._nodes()
+    def _as_layout(self) -> List:
+        content = self._content._as_layout()
+        if isinstance(content, Numbers):
+            content.picks = self._picks
+        return List(self._lists, content)
 
     def _download(self) -> HostLists:
         return HostLists(download(self._lists.offsets), self._content._download())

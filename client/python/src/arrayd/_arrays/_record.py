@@ -11,36 +11,14 @@ from .. import _dtypes
 from .._algorithms import _groups
 from .._errors import InvalidError
 from .._graph import _axes, _extents
-from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._session import Session
 from .._graph._shape import Extent
 from .._host._trees import Tree
+from .._layout._nodes import Later, Layout, List, Records
 from ._array import Array
-from ._column import Column, InLists, is_position
+from ._column import Column, is_position
 from ._elementwise import FUNCTIONS
-
-_MAX_POSTPONED = 32
-
-
-class _Field:
-    """A column that is worked out when first used: a cut on a wide record touches few fields."""
-
-    __slots__ = ("_change", "_value", "depth")
-
-    def __init__(self, value: "Column | _Field", change: Callable[[Any], Any] | None = None):
-        self._value, self._change = value, change
-        self.depth: int = value.depth + 1 if isinstance(value, _Field) else 0
-        if self.depth > _MAX_POSTPONED:
-            self.get()
-
-    def get(self) -> Column:
-        change, value = self._change, self._value  # in this order, for other threads' sake
-        if isinstance(value, _Field):
-            assert change
-            value = self._value = change(value.get())
-            self._change, self.depth = None, 0
-        return value
 
 
 class Record(Column):
@@ -49,7 +27,7 @@ class Record(Column):
     A field is `record.name` or `record["name"]`. Any other index chooses rows of every field.
     """
 
-    __slots__ = ("_fields", "_flat", "_on", "_rows")
+    __slots__ = ("_flat", "_layout")
 
     def __init__(self, fields: Mapping[str, Column]) -> None:
         if not fields:
@@ -67,23 +45,18 @@ class Record(Column):
                 raise InvalidError(f"{name!r} is a single number; with_fields repeats one")
             mismatch = partial(_unequal_fields, name, first_name)
             _extents.check_equal(first._session, column._size(), first._size(), mismatch)
-        self._hold(fields)
+        layouts = {name: column._as_layout() for name, column in fields.items()}
+        self._layout = Records(first._session, layouts, first._size())
 
     @staticmethod
-    def _unchecked(fields: Mapping[str, Column]) -> "Record":
-        """For fields whose lengths are equal, though they may not be known yet."""
+    def _of(layout: Records) -> "Record":
         record = object.__new__(Record)
-        record._hold(fields)
+        record._layout = layout
         return record
-
-    def _hold(self, fields: Mapping[str, Column]) -> None:
-        first = next(iter(fields.values()))
-        self._fields = {name: _Field(column.__copy__()) for name, column in fields.items()}
-        self._rows, self._on = first._size(), first._session
 
     @property
     def fields(self) -> list[str]:
-        return list(self._fields)
+        return list(self._layout.fields)
 
     def keys(self) -> list[str]:
         """The fields, so that `dict(record)` and `**record` work."""
@@ -95,17 +68,19 @@ class Record(Column):
             return self
         added = Record({name: self._as_field(value) for name, value in given.items()})
         _extents.check_equal(
-            self._on,
-            added._rows,
-            self._rows,
+            self._session,
+            added._size(),
+            self._size(),
             lambda a, b: InvalidError(f"the new fields have a length of {a}, not {b}"),
         )
-        return self._of(self._fields | added._fields, self._rows)
+        return self._of(self._layout.of({**self._layout.fields, **added._layout.fields}))
 
     def _as_field(self, value: Any) -> Any:
         column = self._upload(value)
         if column._is_number():
-            return column._like(_axes.spread(column._node, _axes.positions(self._on, self._rows)))
+            return column._like(
+                _axes.spread(column._node, _axes.positions(self._session, self._size()))
+            )
         return column
 
     def group_by(self, *by: str | Sequence[str]) -> tuple[Any, Any]:
@@ -124,45 +99,55 @@ class Record(Column):
         ordered = self._take(Rows(order._node))
         lists, starts = _groups.of_sorted([ordered[name]._node for name in names])
         keys = ordered[by[0] if len(by) == 1 else names]._take(Rows(starts))
-        return keys, self._upload(InLists(lists, ordered))
+        return keys, self._upload(List(lists, ordered._layout))
 
     def astype(self, dtype: DTypeLike) -> "Record":
         """Casts every field."""
         held = _dtypes.checked(dtype, "the result")
-        return self._map(lambda column: column.astype(held), self._rows)
+
+        def cast(layout: Layout) -> Layout:
+            return self._upload(layout).astype(held)._as_layout()  # type: ignore[no-any-return]
+
+        return self._of(
+            self._layout.of({n: Later(x, cast) for n, x in self._layout.fields.items()})
+        )
 
     def __getitem__(self, key: Any) -> Any:
         """An integer gives a dict with that row of each field."""
         if isinstance(key, str):
-            return self._field(key).get().__copy__()
+            return self._upload(self._layout.field(self._checked(key)))
         if names_fields(key):
-            return self._of({name: self._field(name) for name in key}, self._rows)
+            return self._of(
+                self._layout.of({n: self._layout.fields[self._checked(n)] for n in key})
+            )
         if isinstance(key, tuple):
             return through_fields(self, key)
         if is_position(key):
-            return {name: self[name][key] for name in self._fields}
+            return {name: self[name][key] for name in self._layout.fields}
         key = self._adopt_lists(key)
         if isinstance(key, Column) and not isinstance(key, Array):
             return key._pick_from(self)
         return self._choose(key)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._fields:
+        if name.startswith("_") or name not in self._layout.fields:
             raise AttributeError(self._no_field(name))
         return self[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._fields]
+        return [*super().__dir__(), *self._layout.fields]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Downloads the record once, and gives its rows."""
         return iter(list(self.tolist()))
 
     def __contains__(self, name: object) -> bool:
-        return name in self._fields
+        return name in self._layout.fields
 
     def __array__(self, *_: object, **__: object) -> Any:
-        raise TypeError(f"choose one of the record's fields for NumPy: {', '.join(self._fields)}")
+        raise TypeError(
+            f"choose one of the record's fields for NumPy: {', '.join(self._layout.fields)}"
+        )
 
     def __array_function__(
         self, function: Callable[..., Any], _: object, args: Sequence[Any], options: dict[str, Any]
@@ -177,37 +162,25 @@ class Record(Column):
         raise IndexError(f"{len(key)} axes were indexed, but a Record has 1; choose a field first")
 
     def _no_field(self, name: str) -> str:
-        return f"there is no field {name!r}; there are: {', '.join(self._fields)}"
+        return f"there is no field {name!r}; there are: {', '.join(self._layout.fields)}"
 
-    def _field(self, name: str) -> _Field:
-        if name not in self._fields:
+    def _checked(self, name: str) -> str:
+        if name not in self._layout.fields:
             raise KeyError(self._no_field(name))
-        return self._fields[name]
-
-    def _of(self, fields: dict[str, _Field], rows: Extent) -> "Record":
-        record = object.__new__(Record)
-        record._fields, record._rows, record._on = fields, rows, self._on
-        return record
-
-    def _map(self, change: Callable[[Any], Any], rows: Extent) -> "Record":
-        return self._of({name: _Field(f, change) for name, f in self._fields.items()}, rows)
+        return name
 
     def _columns(self) -> dict[str, Column]:
-        return {name: field.get() for name, field in self._fields.items()}
+        return {name: self[name] for name in self._layout.fields}
 
     @property
     def _session(self) -> Session:
-        return self._on
+        return self._layout.session
 
     def _size(self) -> Extent:
-        return self._rows
+        return self._layout.length
 
-    def _take(self, rows: Rows) -> "Record":
-        return self._map(partial(_take, rows), rows.size())
-
-    def _nodes(self) -> Iterator[Node]:
-        for column in self._columns().values():
-            yield from column._nodes()
+    def _as_layout(self) -> Records:
+        return self._layout
 
     def _download(self) -> Tree:
         return {name: column._download() for name, column in self._columns().items()}
@@ -222,10 +195,6 @@ class Record(Column):
 
 def _unequal_fields(name: str, first: str, a: object, b: object) -> InvalidError:
     return InvalidError(f"{name!r} has a length of {a}, but {first!r} of {b}")
-
-
-def _take(rows: Rows, column: Column) -> Column:
-    return column._take(rows)
 
 
 def through_fields(column: Any, key: tuple[Any, ...]) -> Any:

@@ -5,23 +5,66 @@ from typing import Any
 
 import numpy as np
 
+from .. import _dtypes
 from .._dtypes import DType, Host
-from .._errors import InvalidError
-from .._graph import _lists, _shape
+from .._errors import InvalidError, UnrepresentableError
+from .._graph import _axes, _extents, _lists, _shape
 from .._graph._lists import Lists
-from .._graph._memory import LARGE_INPUT, upload
+from .._graph._memory import LARGE_INPUT, download, upload
 from .._graph._session import Session
 from .._host import _arrow, _awkward, _trees
 from .._host._trees import HostLists, Tree
+from .._layout._nodes import Layout, List, Numbers, Option, Records, Unknown
 from ._array import Array
-from ._column import Column, InLists
+from ._column import Column
 from ._jagged import Jagged, as_content
 from ._record import Record
 
 
 def asarray(session: Session, data: Any, dtype: DType | None = None) -> Any:
+    if isinstance(data, Layout):
+        return face(data)
     column: Any = _Upload(session, dtype).column(data, "")
     return column if dtype is None else column.astype(dtype)
+
+
+def face(layout: Layout) -> Any:
+    """The class that shows a layout, which must have a type that `plain` gives."""
+    if isinstance(layout, Numbers):
+        return Array(layout.node)
+    if isinstance(layout, List):
+        return Jagged(layout.lists, face(layout.content), getattr(layout.content, "picks", None))
+    assert isinstance(layout, Records)
+    return Record._of(layout)
+
+
+def plain(layout: Layout, path: str = "", is_in_lists: bool = False) -> Layout:
+    """The same items, of a type that these classes have. Options must have nothing missing."""
+    what = _trees.called(path)
+    if isinstance(layout, Option):
+        if layout.valid and not download(_axes.reduce(layout.valid, "all")):
+            raise _dtypes.nulls(what)
+        return plain(layout.content, path, is_in_lists)
+    if isinstance(layout, Unknown):
+        return Numbers(layout.as_numbers(_dtypes.FLOAT64).node)
+    if isinstance(layout, Numbers):
+        _dtypes.checked(layout.dtype, what)
+        return Numbers(layout.node)
+    if isinstance(layout, Records) and layout.fields:
+        fields = {
+            n: plain(layout.field(n), _trees.inside(path, n), is_in_lists) for n in layout.fields
+        }
+        return Records(layout.session, fields, layout.length)
+    if not isinstance(layout, List) or layout.is_string:
+        held = "strings" if layout.is_string else "a type"
+        raise UnrepresentableError(f"{what} holds {held} that only an awkward.Array can have")
+    if layout.is_regular and isinstance(rows := plain(layout.content, path, is_in_lists), Numbers):
+        return Numbers(
+            _extents.reshape(rows.node, (layout.length, layout.size, *rows.node.shape[1:]))
+        )
+    if is_in_lists:
+        raise _trees.too_deep(path)
+    return List(layout.lists, plain(layout.content, path, True))
 
 
 def jagged(session: Session, offsets: Any, content: Any) -> Jagged:
@@ -48,8 +91,8 @@ class _Upload:
             if not self._session.matches(data._session):
                 raise InvalidError(f"{_trees.called(path)} belongs to a different connection")
             return data
-        if isinstance(data, InLists):
-            return Jagged(data.lists, as_content(data.content, self._session))
+        if isinstance(layout := getattr(data, "_on_daemon", None), Layout):
+            return self.column(face(plain(layout, path)), path)
         tree = data if isinstance(data, Mapping | HostLists) else _read(data, path, self._dtype)
         if isinstance(tree, Mapping):
             if names := [name for name in tree if not isinstance(name, str)]:

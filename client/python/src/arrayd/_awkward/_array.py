@@ -5,6 +5,7 @@ import functools
 import keyword
 import sys
 import sysconfig
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from .._errors import warn_download
 from .._graph import _extents
 from .._layout import _walking
-from .._layout._nodes import Layout, List, OnHost, Option, Records, Union
+from .._layout._nodes import Layout, List, OnHost, Option, Records, Union, Wrapper
 from . import _download, _preview, _upload
 
 # What the modules above this one do for the classes' methods, by the method's name.
@@ -28,10 +29,20 @@ _CONVERSIONS = frozenset(("array", "asarray", "asanyarray", "ascontiguousarray")
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
 
 
-class OnDaemon:
+class Original:
+    """The events that coffea read. Fields that are assigned to them later count, while they live."""
+
+    def __init__(self, layout: Layout, array: Any = None) -> None:
+        self._layout, self._array = layout, None if array is None else weakref.ref(array)
+
+    def layout(self) -> Layout:
+        array = self._array() if self._array else None
+        return self._layout if array is None else array._on_daemon
+
+
+class OnDaemon(Wrapper):
     """What the array and the record have in common. A record's layout has one row."""
 
-    _on_daemon: Layout
     _behavior: Any
     _attrs: Any
 
@@ -110,6 +121,37 @@ class OnDaemon:
                 ak.record.Record(content, 0), behavior=self._behavior, attrs=attrs or None
             )
         return ak.Array(content, behavior=self._behavior, attrs=attrs or None)
+
+    def _layouts(self) -> list[Layout]:
+        original = self._attrs and self._attrs.get(ORIGINAL)
+        is_own = not original or original.layout() is self._on_daemon
+        return [self._on_daemon] if is_own else [self._on_daemon, original.layout()]
+
+    def _around(self, layouts: list[Layout]) -> Any:
+        made = wrap(layouts[0], self._behavior, self._attrs, isinstance(self, ak.Record))
+        if ORIGINAL in made.attrs:
+            made.attrs[ORIGINAL] = Original(layouts[-1], made if len(layouts) == 1 else None)
+        return made
+
+    def _signature(self) -> object:
+        lasting = self._attrs and [
+            item for item in self._attrs.items() if not item[0].startswith("@")
+        ]
+        return type(self), id(self._behavior), repr(lasting or None)
+
+    def _maker(self, arguments: list[tuple[Any, int]]) -> Callable[[Layout, list[Any]], Any]:
+        behavior, attrs, is_record = self._behavior, self._attrs, isinstance(self, ak.Record)
+        for argument, place in arguments:
+            if (
+                attrs
+                and attrs.keys() == argument.attrs.keys()
+                and all(x is argument.attrs[key] for key, x in attrs.items())
+            ):
+                return lambda layout, values: wrap(
+                    layout, behavior, values[place]._attrs, is_record
+                )
+        attrs = attrs and {key: x for key, x in attrs.items() if key != ORIGINAL}
+        return lambda layout, values: wrap(layout, behavior, attrs, is_record)
 
     def to_list(self) -> Any:
         return self._to_host().to_list()

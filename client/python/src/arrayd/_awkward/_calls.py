@@ -1,7 +1,6 @@
 """Runs a call on the daemon if it can, and otherwise in Awkward, with a warning."""
 
 import operator
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -32,7 +31,7 @@ from .._layout._nodes import (
 )
 from .._layout._slicing import with_shape
 from . import _upload
-from ._array import HANDLERS, ORIGINAL, OnDaemon, wrap
+from ._array import HANDLERS, ORIGINAL, OnDaemon, Original, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -213,17 +212,6 @@ def _original(data: Any, factory: Any) -> Any:
     return data.attrs["@original_array"] if "@original_array" in data.attrs else factory.events()
 
 
-class Original:
-    """The events that coffea read. Fields that are assigned to them later count, while they live."""
-
-    def __init__(self, layout: Layout, array: Any = None) -> None:
-        self._layout, self._array = layout, None if array is None else weakref.ref(array)
-
-    def layout(self) -> Layout:
-        array = self._array() if self._array else None
-        return self._layout if array is None else array._on_daemon
-
-
 def map_arguments(change: Callable[[Any], Any], value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map_arguments(change, item) for item in value)
@@ -267,7 +255,7 @@ def as_awkwards(error: _walking.NoFieldError) -> Exception:
     return ak.errors.FieldNotFoundError(*error.args)  # type: ignore[no-any-return]
 
 
-def _dispatch(
+def dispatch(
     function: Any, arrays: Any, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     if arguments and isinstance(arguments[0], Iterator):  # Awkward has used it up
@@ -308,4 +296,4 @@ def _dispatch(
     return in_awkward(call, f"{module}.{name}", reason, function, arguments, options)
 
 
-HANDLERS["function"] = _dispatch
+HANDLERS["function"] = dispatch

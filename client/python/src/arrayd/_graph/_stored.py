@@ -199,6 +199,14 @@ class StoredProgram:
         return _blame.error(text, origin, lambda: sites, call)
 
 
+class _Resolved(list[Any]):
+    """A length is waited for only if it is read, since that may load a column that is virtual."""
+
+    def __getitem__(self, place: Any) -> Any:
+        value = super().__getitem__(place)
+        return resolve(value) if type(value) is Size else value
+
+
 class Call(_run.Call):
     def __init__(self, session: Session, program: StoredProgram, values: list[Any], site: Site):
         """An array among the `values` is a node of this session, or a literal."""
@@ -225,7 +233,7 @@ class Call(_run.Call):
             inputs = _run.literals_or_names(inputs)
         if program.checks or program.numbers:
             if Size in map(type, values):
-                values = [resolve(x) if type(x) is Size else x for x in values]
+                values = _Resolved(values)
             for check in program.checks:
                 check(values)
             for name, formula in program.numbers:

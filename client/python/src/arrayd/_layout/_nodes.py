@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._algorithms import _gathered
 from .._dtypes import BOOL, DType
 from .._graph import _axes, _lists, _rows, _shape, _terms
 from .._graph._expressions import apply, gather, where
@@ -53,6 +54,7 @@ class Layout:
         if not parameters and not self.parameters:
             return self
         changed = copy.copy(self)
+        vars(changed).pop("_flat", None)  # a program's description of its type
         changed.parameters = parameters
         return changed
 
@@ -79,7 +81,7 @@ class Numbers(Layout):
         return self.dtype.kind in "mM"
 
     def take(self, rows: Rows) -> "Numbers":
-        return Numbers(rows.of(self.node), self.parameters, self.dtype)
+        return Numbers(_gathered.select(self.node, rows), self.parameters, self.dtype)
 
     def nodes(self) -> Iterator[Node]:
         yield self.node
@@ -492,3 +494,25 @@ def common(parameters: Iterable[Parameters]) -> Parameters:
         for key, value in first.items()
         if value is not None and all(other.get(key) == value for other in others)
     }
+
+
+class Wrapper:
+    """An array of Awkward's class, as a program sees it without importing Awkward."""
+
+    _on_daemon: Layout
+
+    def _layouts(self) -> list[Layout]:
+        """Its own, and any others to which it refers."""
+        raise NotImplementedError
+
+    def _around(self, layouts: list[Layout]) -> "Wrapper":
+        """One like it, of other `_layouts`."""
+        raise NotImplementedError
+
+    def _signature(self) -> object:
+        """All else in which two arguments could differ to a traced function."""
+        raise NotImplementedError
+
+    def _maker(self, arguments: "list[tuple[Wrapper, int]]") -> Callable[[Layout, list[Any]], Any]:
+        """For a traced result, a way to wrap each call's layout, given that call's values."""
+        raise NotImplementedError
