@@ -10,7 +10,7 @@ from pathlib import Path
 import arrayd_server
 
 LINKED_IN = {"event", "jsonc", "msgpack", "openssl", "protobufc", "uv", "xxhash"}
-OF_THE_SYSTEM = ("ld-linux", "libc.", "libgcc_s.", "libm.", "libstdc++.", "linux-vdso.")
+OF_THE_SYSTEM = ("ld-linux", "libc.", "libgcc_s.", "libm.", "libmvec.", "libstdc++.", "linux-vdso.")
 
 
 def licences(package):
