@@ -191,6 +191,8 @@ def _sort(
     ascending: bool = True,
     stable: bool = True,
 ) -> Any:
+    if positions and not stable and call.layout(array).element().is_string:
+        raise Unsupported("it orders equal strings only as a stable sort does")
     return call.array(_sorting.sort(call.layout(array), whole_number(axis), ascending, positions))
 
 

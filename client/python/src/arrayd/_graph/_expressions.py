@@ -255,7 +255,7 @@ def regather(node: Node, old: Node, new: Node) -> Node | None:
     return _terms.gather(operands[0], inner, None) if form is GATHER else cast(inner, node.dtype)
 
 
-def at(node: Node, index: Node, present: Node | None) -> Node:
+def at(node: Node, index: Node, present: Node) -> Node:
     """`node[index]` where `present` is true, and elsewhere 0.
 
     It computes those few items again, so that a long expression need not be stored for their sake.
@@ -284,7 +284,7 @@ def at(node: Node, index: Node, present: Node | None) -> Node:
         if fits and node.leaves < MAX_LEAF_AXES // 3
         else gather(node, index, guarded=True)
     )
-    return where(present, items, number(node.session, 0, node.dtype)) if present else items
+    return where(present, items, number(node.session, 0, node.dtype))
 
 
 def where(condition: Operand, a: Operand, b: Operand) -> Node:

@@ -23,6 +23,7 @@ from ._nodes import (
     Records,
     Unknown,
     Unsupported,
+    constant,
     option,
     refusal,
     regular,
@@ -126,9 +127,9 @@ def _reduce_lists(
     return option(lists.reduce(valid, "any") if valid else _not_empty(lists), result)
 
 
-def _not_empty(lists: Lists) -> Node | None:
-    if lists.size:
-        return None
+def _not_empty(lists: Lists) -> Node:
+    if lists.size is not None:
+        return constant(lists.session, lists.size > 0, BOOL, lists.count).node
     return lists.session.remember(
         ("not empty", lists.serial), lambda: apply(np.greater, lists.counts(), 0)
     )

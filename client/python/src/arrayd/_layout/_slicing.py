@@ -26,6 +26,7 @@ from ._nodes import (
     Union,
     Unknown,
     Unsupported,
+    constant,
     option,
     refusal,
     regular,
@@ -118,8 +119,17 @@ def by_array(layout: Layout, key: Layout, rest: Sequence[Any] = ()) -> Layout:
         _extents.check_equal(layout.session, key.length, layout.length, _unequal_lists)
         return _by_lists(layout, key, rest)
     rows, valid = _rows_by(*flat, layout.length)
-    taken = layout.take(rows)
-    return inner(option(valid, taken) if isinstance(key, Option) else taken, rest)
+    return _then(layout.take(rows), key, valid, rest)
+
+
+def _then(taken: Layout, key: Layout, valid: Node | None, rest: Sequence[Any]) -> Layout:
+    """The rest of the slice applies to the rows that the key does not lack."""
+    if not isinstance(key, Option):
+        return inner(taken, rest)
+    valid = valid or constant(taken.session, True, BOOL, taken.length).node
+    if not rest:
+        return option(valid, taken)
+    return scatter(valid, inner(taken.take(Rows(_axes.nonzero(valid))), rest))
 
 
 def _unequal_lists(key: object, array: object) -> IndexError:
@@ -166,9 +176,7 @@ def _by_lists(layout: Layout, key: Layout, rest: Sequence[Any]) -> Layout:
         rows = numbers.picks[1]
     else:
         rows = _within(layout.lists, numbers.node, lists, valid)
-    taken = layout.content.take(rows)
-    content = inner(option(valid, taken) if isinstance(key.content, Option) else taken, rest)
-    return List(lists, content, layout.parameters)
+    return List(lists, _then(layout.content.take(rows), key.content, valid, rest), layout.parameters)
 
 
 def by_range(layout: Layout, part: slice) -> Layout:

@@ -11,7 +11,7 @@ from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._steps import operation
 from . import _reducing, _strings, _structure, _walking
-from ._nodes import Layout, List, Numbers, Option, Unknown, Unsupported, refusal
+from ._nodes import Layout, List, Numbers, Option, Records, Unknown, Unsupported, refusal
 
 
 def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
@@ -19,6 +19,10 @@ def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
     least, most = layout.depths
     if (least < most and axis >= 0) or not -least <= axis < most:
         raise ValueError(f"axis={axis} exceeds the depth of the nested list structure ({least})")
+    if least == most and isinstance(layout.element(), Records) and layout.depth == most and not positions and not _has_option(layout):
+        fields = {name: sort(_walking.field(layout, name), axis, ascending, False) for name in _walking.fields_of(layout)}
+        if fields:
+            return _zipped(layout, fields)
     if layout.depth != most or least < most:
         raise refusal(layout.element())
 
@@ -36,14 +40,16 @@ def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
     return result.content
 
 
-def _sorted(lists: Lists, content: Layout, ascending: bool, positions: bool) -> Layout:
+def _sorted(lists: Lists, content: Layout, ascending: bool, positions: bool, labels: Node | None = None) -> Layout:
+    """`labels` are the items' positions along the sorted axis, unless those are their ranks."""
     if content.depth > 1:
         if not isinstance(content, List) or _has_option(content):
             raise Unsupported("for missing values across lists")
         _, groups, order = _reducing.transposed(lists, content)
-        result = _sorted(groups, content.content.take(order), ascending, positions)
+        labels = gather(labels or lists.ranks(), order.of(content.lists.parents()))
+        result = _sorted(groups, content.content.take(order), ascending, positions, labels)
         back = Rows(_axes.along("argsort", INT64, order.index, 0))
-        return List(content.lists, result.take(back))
+        return List(content.lists, result.take(back), content.parameters)
     valid, items = (
         (content.valid, content.content) if isinstance(content, Option) else (None, content)
     )
@@ -67,9 +73,20 @@ def _sorted(lists: Lists, content: Layout, ascending: bool, positions: bool) -> 
         order = Rows(gather(order.index, _argsort(lists, order.of(key), descending)))
     if not positions:
         return content.take(order)
+    if labels:
+        return Numbers(order.of(labels))
     local = Numbers(order.index if lists.count == 1 else lists.local(order.index, lists.parents()))
     local.picks = lists, order
     return local
+
+
+def _zipped(like: Layout, fields: dict[str, Layout]) -> Layout:
+    """Awkward sorts each field of records on its own."""
+    if isinstance(like, Records):
+        return like.of(fields)
+    assert isinstance(like, List)
+    contents = {name: field.content for name, field in fields.items() if isinstance(field, List)}
+    return List(like.lists, _zipped(like.content, contents), like.parameters)
 
 
 def _has_option(layout: Layout) -> bool:

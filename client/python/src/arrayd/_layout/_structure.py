@@ -53,8 +53,8 @@ def local_index(layout: List) -> List:
 
 def firsts(layout: List) -> Option:
     lists = layout.lists
-    if lists.size == 1:
-        return option(None, layout.content)
+    if lists.size == 1 and isinstance(layout.content, Option) and layout.content.valid:
+        return layout.content
     valid = apply(np.greater, lists.counts(), 0)
     return option(valid, layout.content.take(_rows.or_blank(where(valid, lists.starts(), -1))))
 
@@ -76,7 +76,10 @@ def fill_none(layout: Layout, value: Layout) -> Layout:
     """`value` has one row."""
     if not isinstance(layout, Option):
         return layout
-    return _joining.choose(layout.mask(), _joining.refuse_union(layout.content), value)
+    if not layout.valid:
+        return layout.content
+    filled = _joining.choose(layout.valid, _joining.refuse_union(layout.content), value)
+    return filled.with_parameters({**filled.parameters, **layout.parameters}) if layout.parameters else filled
 
 
 def drop_none(layout: List) -> List:
