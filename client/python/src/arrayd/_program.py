@@ -13,7 +13,6 @@ from ._arrays import _upload
 from ._arrays._arguments import Flat, StandIns, host_array, is_host_array, map_items
 from ._arrays._array import Array
 from ._arrays._results import Results
-from ._graph._extents import resolve
 from ._graph._memory import limit_depth, upload
 from ._graph._session import Session, Unattached
 from ._graph._stored import Call, StoredProgram
@@ -52,7 +51,7 @@ class _Traced:
             arguments, keywords = map_items(stand_ins.of, given[0]), stand_ins.of(given[1])
             results = Results(session, len(flat.values), stand_ins)
             self._make = results.maker(function(*arguments, **keywords))
-            self._shared, self.fixed = results.shared, trace.fixed
+            self._shared, self.guards = results.shared, trace.guards
             session.channel.check_open()
             self._program = None
             if results.nodes:
@@ -60,10 +59,11 @@ class _Traced:
                 results.names += self._program.outputs
         finally:
             current.trace = current.session = None
+            stand_ins.wrappers.clear()  # which would be a cycle that holds the arguments
             trace.is_over, trace.assertions, trace.checked = True, [], set()
 
     def fits(self, values: list[Any]) -> bool:
-        return all(resolve(values[place]) == extent for place, extent in self.fixed.items())
+        return all(guard(values) for guard in self.guards)
 
     def call(self, session: Session, values: list[Any]) -> Any:
         call = self._program and Call(session, self._program, values, _site.here(3))
@@ -122,7 +122,7 @@ class _Cache:
     def _find(self, session: Session, signature: object, values: list[Any]) -> _Traced | None:
         if programs := session.programs.get(self._key):
             for traced in programs.by_signature.get(signature, ()):
-                if not traced.fixed or traced.fits(values):
+                if not traced.guards or traced.fits(values):
                     return traced  # type: ignore[no-any-return]
         return None
 

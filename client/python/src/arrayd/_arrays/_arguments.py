@@ -1,10 +1,11 @@
 """Takes a program's arguments apart into a signature and a list of values, and makes stand-ins.
 
-`Flat` and `StandIns` walk the arguments in the same order.
+`Flat` and `StandIns` walk the arguments in the same order. A nested argument is one value, its
+layout, and a field of it becomes an input only if the function uses it.
 """
 
 import copy
-import itertools
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -21,9 +22,21 @@ from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._session import Session
 from .._graph._shape import Extent, Size
+from .._graph._stored import extent_formula
 from .._graph._trace import Trace
 from .._host import _trees
-from .._layout._nodes import Layout, List, Numbers, OnHost, Option, Records, Union, Unknown, Wrapper
+from .._layout._nodes import (
+    Later,
+    Layout,
+    List,
+    Numbers,
+    OnHost,
+    Option,
+    Records,
+    Union,
+    Unknown,
+    Wrapper,
+)
 from .._wire._transfer import LARGE
 from . import _upload
 from ._array import Array
@@ -31,32 +44,27 @@ from ._column import Column
 from ._jagged import Jagged
 from ._record import Record
 
-_SERIAL = operator.attrgetter("serial")
 _NUMBERS = {bool, int, float}
 _MAX_LITERAL_BYTES = 8 * LARGE  # of one call
 
-Flattened = tuple[str, list[Any], tuple[Lists, ...]]  # a type, its values, and the lists among them
+Pick = Callable[[Any], Any]  # from a call's values
 
 
 class Flat:
-    """`values` are nodes, literals, extents, lists and numbers.
+    """`values` are nodes, literals, extents, layouts and numbers.
 
     A host array that cannot be a literal stands where its node will, and `to_upload` has its place.
     """
 
-    __slots__ = ("_room", "lists", "session", "signature", "to_upload", "values")
+    __slots__ = ("_room", "session", "signature", "to_upload", "values")
 
     def __init__(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self.signature: list[object] = [len(arguments)]
         self.values: list[Any] = []
-        self.lists: tuple[Lists, ...] = ()
         self.to_upload: tuple[int, ...] = ()
         self.session: Session | None = None
         self._room = _MAX_LITERAL_BYTES
         self._add_all((*arguments, keywords) if keywords else arguments)
-        if len(self.lists) > 1:  # which of them are one
-            firsts: dict[int, int] = {}
-            self.signature += map(firsts.setdefault, map(_SERIAL, self.lists), itertools.count())
 
     def _add_all(self, arguments: Any) -> None:
         signature, values = self.signature, self.values
@@ -85,22 +93,22 @@ class Flat:
                 signature.append(kind)
                 values.append(value)
             elif kind is Record or kind is Jagged:
-                self._add_layout(_flat(value), value._session)
+                self._add_layout(value._as_layout())
             else:
                 self._add_other(value)
 
-    def _add_layout(self, flat: Flattened, session: Session) -> None:
-        self.signature.append(flat[0])
-        self.values += flat[1]
-        self.lists += flat[2]
-        self._use(session)
+    def _add_layout(self, layout: Layout) -> None:
+        self.signature.append(_type_of(layout))
+        self.values.append(layout)
+        if layout.session is not self.session:
+            self._use(layout.session)
 
     def _add_other(self, value: Any) -> None:
         if isinstance(value, Wrapper):
             self.signature.append(value._signature())
             self.values.append(value)
             for layout in value._layouts():
-                self._add_layout(_flat(layout), layout.session)
+                self._add_layout(layout)
         elif is_host_array(value):
             self._add_all([host_array(value)])
         elif isinstance(value, list | tuple | dict):
@@ -146,38 +154,27 @@ def host_array(value: Any) -> Host:
     return array
 
 
-def _flat(holder: Any) -> Flattened:
-    """Of a layout, a `Record` or a `Jagged`. It is kept, since none of those ever changes."""
-    try:
-        return holder._flat  # type: ignore[no-any-return]
-    except AttributeError:
-        layout = holder if isinstance(holder, Layout) else holder._as_layout()
-        values: list[Any] = [layout.length]
-        text = _describe(layout, values)
-        flat = holder._flat = text, values, tuple(x for x in values if isinstance(x, Lists))
-        return flat
+def _type_of(layout: Layout) -> str:
+    """It is kept, since a layout never changes."""
+    if layout.type_text is None:
+        text = _describe(layout)
+        layout.type_text = f"{text}{layout.parameters!r}" if layout.parameters else text
+    return layout.type_text
 
 
-def _describe(layout: Layout, values: list[Any]) -> str:
+def _describe(layout: Layout) -> str:
     if isinstance(layout, Numbers):
-        values += layout.node, *layout.node.shape[1:]
-        text = f"{layout.dtype}/{len(layout.node.shape)}"
-    elif isinstance(layout, Records):
-        fields = [f"{name!r}:{_describe(layout.field(name), values)}" for name in layout.fields]
-        text = f"{'{('[layout.is_tuple]}{','.join(fields)})"
-    elif isinstance(layout, List):
-        if not layout.is_regular:
-            values += layout.lists, layout.lists.offsets, layout.lists.total
-        text = f"[{layout.size if layout.is_regular else ''} {_describe(layout.content, values)}]"
-    elif isinstance(layout, Option):
-        values += [layout.valid] if layout.valid else []
-        text = f"{'?' if layout.valid else '!'}{_describe(layout.content, values)}"
-    elif isinstance(layout, Union):
-        values += layout.positions(), *[member.length for member in layout.members]
-        text = f"<{'|'.join([_describe(member, values) for member in layout.members])}>"
-    else:
-        text = str(layout.form.type) if isinstance(layout, OnHost) else "unknown"
-    return f"{text}{layout.parameters!r}" if layout.parameters else text
+        return f"{NAMES.get(layout.dtype) or layout.dtype}/{len(layout.node.shape)}"
+    if isinstance(layout, Records):
+        fields = ",".join([f"{name!r}:{_type_of(layout.like(name))}" for name in layout.fields])
+        return f"({fields})" if layout.is_tuple else f"{{{fields}}}"
+    if isinstance(layout, List):
+        return f"[{layout.size if layout.is_regular else 'var'} {_type_of(layout.content)}]"
+    if isinstance(layout, Option):
+        return f"?{_type_of(layout.content)}"
+    if isinstance(layout, Union):
+        return f"<{'|'.join(map(_type_of, layout.members))}>"
+    return str(layout.form.type) if isinstance(layout, OnHost) else "unknown"
 
 
 def _refuse_host_data() -> NoReturn:
@@ -188,8 +185,8 @@ class StandIns:
     """Arrays of the arguments' types, which have no values and no lengths."""
 
     def __init__(self, session: Session, trace: Trace) -> None:
-        self.lists: dict[int, int] = {}  # by their serial, their place among the values
-        self.wrappers: list[tuple[Wrapper, int]] = []  # likewise, each with its argument's place
+        self.lists: dict[int, Pick] = {}  # each call's own, by the stand-in's serial
+        self.wrappers: list[tuple[Wrapper, int]] = []  # each with its place among the values
         self._session = session
         self._trace = trace
         self._count = 0
@@ -202,11 +199,11 @@ class StandIns:
             )
             return Array(number)
         if isinstance(value, Record | Jagged):
-            return _upload.face(self._layout(value._as_layout(), self._size()))
+            return _upload.face(self._whole(value._as_layout()))
         if isinstance(value, Wrapper):
             place = self._count
             self._next()
-            stand_in = value._around([self._layout(x, self._size()) for x in value._layouts()])
+            stand_in = value._around([*map(self._whole, value._layouts())])
             self.wrappers.append((copy.copy(stand_in), place))
             return stand_in
         if isinstance(value, Array):
@@ -217,65 +214,103 @@ class StandIns:
         return map_items(self.of, value)
 
     def _array(self, dtype: _dtypes.DType, shape: _shape.Shape) -> Array:
-        node = self._node(dtype, ())
-        node.shape = shape and (self._size(), *map(self._inner_size, shape[1:]))
+        node = self._node(dtype, (), self._next())
+        first = shape and (self._size(self._next()),)
+        node.shape = *first, *[self._inner_size(self._next(), extent) for extent in shape[1:]]
         return Array(node)
 
-    def _layout(self, layout: Layout, size: Extent) -> Layout:
+    def _whole(self, layout: Layout) -> Layout:
+        pick = self._next()
+        return self._layout(layout, pick, self._size(lambda values: pick(values).length))
+
+    def _layout(self, layout: Layout, pick: Pick, size: Extent) -> Layout:
         session, parameters = self._session, layout.parameters
         if isinstance(layout, Numbers):
-            node = self._node(layout.node.dtype, ())
-            node.shape = size, *map(self._inner_size, layout.node.shape[1:])
-            return Numbers(node, parameters, layout.dtype)
+            return Numbers(
+                self._numbers(layout.node, _then(pick, "node"), size), parameters, layout.dtype
+            )
         if isinstance(layout, Records):
-            fields = {name: self._layout(layout.field(name), size) for name in layout.fields}
+            field = functools.partial(self._field, layout, pick, size)
+            fields = {name: Later(name, field, layout.like(name)) for name in layout.fields}
             return Records(session, fields, size, parameters, layout.is_tuple)
         if isinstance(layout, List):
-            lists = (
-                of_equal_length(session, size, layout.size)
-                if layout.is_regular
-                else self._lists(layout.lists, size)
-            )
-            return List(
-                lists, self._layout(layout.content, lists.total), parameters, layout.is_regular
-            )
+            if layout.is_regular:
+                lists = of_equal_length(session, size, layout.size)
+            else:
+                lists = self._lists(layout.lists, _then(pick, "lists"), size)
+            content = self._layout(layout.content, _then(pick, "content"), lists.total)
+            return List(lists, content, parameters, layout.is_regular)
         if isinstance(layout, Option):
-            valid = layout.valid and self._node(BOOL, (size,))
-            return Option(valid, self._layout(layout.content, size), parameters)
+            has_mask = bool(layout.valid)
+            self._trace.guards.append(lambda values: bool(pick(values).valid) == has_mask)
+            valid = self._node(BOOL, (size,), _then(pick, "valid")) if has_mask else None
+            return Option(
+                valid, self._layout(layout.content, _then(pick, "content"), size), parameters
+            )
         if isinstance(layout, Union):
-            rows = Rows(self._node(INT64, (size,)), optional=True)
-            sizes = [self._size() for _ in layout.members]
-            return Union([*map(self._layout, layout.members, sizes)], rows, parameters)
+            index = self._node(INT64, (size,), lambda values: pick(values).positions())
+            members = [self._member(x, pick, number) for number, x in enumerate(layout.members)]
+            return Union(members, Rows(index, optional=True), parameters)
         if isinstance(layout, OnHost):
             return OnHost(session, layout.form, _refuse_host_data, size)
         return Unknown(session, size)
 
-    def _lists(self, given: Lists, size: Extent) -> Lists:
-        place = self._count
-        self._next()
-        new = Lists(self._node(INT64, (_shape.total([size, 1]),)), size, self._size())
-        lists = self._by_serial.setdefault(given.serial, new)
-        self.lists.setdefault(lists.serial, place)
+    def _field(self, records: Records, pick: Pick, size: Extent, name: str) -> Layout:
+        return self._layout(records.field(name), lambda values: pick(values).field(name), size)
+
+    def _member(self, member: Layout, union: Pick, number: int) -> Layout:
+        def pick(values: Any) -> Any:
+            return union(values).members[number]
+
+        return self._layout(member, pick, self._size(_then(pick, "length")))
+
+    def _numbers(self, given: Node, pick: Pick, size: Extent) -> Node:
+        def inner(axis: int) -> Size:
+            return self._inner_size(lambda values: pick(values).shape[axis], given.shape[axis])
+
+        return self._node(given.dtype, (size, *map(inner, range(1, len(given.shape)))), pick)
+
+    def _lists(self, given: Lists, pick: Pick, size: Extent) -> Lists:
+        """Lists that are one here are one in the program, which then serves only such calls."""
+        if lists := self._by_serial.get(given.serial):
+            first = self.lists[lists.serial]
+            self._trace.guards.append(lambda values: pick(values).serial == first(values).serial)
+            return lists
+        offsets = self._node(INT64, (_shape.total([size, 1]),), _then(pick, "offsets"))
+        lists = self._by_serial[given.serial] = Lists(
+            offsets, size, self._size(_then(pick, "total"))
+        )
+        self.lists[lists.serial] = pick
         return lists
 
-    def _node(self, dtype: _dtypes.DType, shape: _shape.Shape) -> Node:
+    def _node(self, dtype: _dtypes.DType, shape: _shape.Shape, pick: Pick) -> Node:
         node = Node(self._session, dtype, shape)
-        node.trace, node.formula = self._trace, self._next()
+        node.trace, node.formula = self._trace, pick
         return node
 
-    def _size(self) -> Size:
+    def _size(self, pick: Pick) -> Size:
         size = Size()
-        size.trace, size.formula = self._trace, self._next()
+        size.trace, size.formula = self._trace, extent_formula(pick)
         return size
 
-    def _inner_size(self, given: Extent) -> Size:
-        fixed, place, size = self._trace.fixed, self._count, self._size()
-        size.fix = lambda: fixed.setdefault(place, resolve(given))
+    def _inner_size(self, pick: Pick, given: Extent) -> Size:
+        guards, size = self._trace.guards, self._size(pick)
+
+        def fix() -> int:
+            extent = resolve(given)
+            guards.append(lambda values: resolve(pick(values)) == extent)
+            return extent
+
+        size.fix = fix
         return size
 
-    def _next(self) -> Callable[[Any], Any]:
+    def _next(self) -> Pick:
         self._count += 1
         return operator.itemgetter(self._count - 1)
+
+
+def _then(pick: Pick, attribute: str) -> Pick:
+    return lambda values: getattr(pick(values), attribute)
 
 
 def map_items(change: Callable[[Any], Any], value: Any) -> Any:

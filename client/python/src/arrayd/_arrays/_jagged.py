@@ -43,7 +43,7 @@ class Jagged(ListStatistics):
     broadcasts into the lists, and one value for each item into its row.
     """
 
-    __slots__ = ("_content", "_flat", "_lists", "_picks")
+    __slots__ = ("_content", "_lists", "_picks")
 
     _RANK = 1
 

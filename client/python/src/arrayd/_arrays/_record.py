@@ -27,7 +27,7 @@ class Record(Column):
     A field is `record.name` or `record["name"]`. Any other index chooses rows of every field.
     """
 
-    __slots__ = ("_flat", "_layout")
+    __slots__ = ("_layout",)
 
     def __init__(self, fields: Mapping[str, Column]) -> None:
         if not fields:

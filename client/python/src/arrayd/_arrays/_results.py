@@ -52,9 +52,8 @@ class Results:
         self._session = session
         self._call = values
         self._wrappers = given.wrappers
-        self._places: dict[object, int] = {
-            ("lists", serial): n for serial, n in given.lists.items()
-        }
+        self._given_lists = given.lists
+        self._places: dict[object, int] = {}
 
     def maker(self, value: Any) -> Maker:
         if isinstance(value, Array):
@@ -135,7 +134,7 @@ class Results:
             offsets = self._node(lists.offsets)
             return lambda parts: _lists_of(offsets(parts), content(parts).length)
 
-        shared = self._shared(("lists", lists.serial), make)
+        shared = self._given_lists.get(lists.serial) or self._shared(("lists", lists.serial), make)
         return lambda parts: List(shared(parts), content(parts), parameters)
 
     def _node(self, node: Node) -> Maker:

@@ -22,7 +22,6 @@ from .._layout._nodes import (
     Union,
     Unknown,
     Unsupported,
-    option,
     refusal,
     regular,
 )
@@ -244,19 +243,15 @@ def drop_none(call: Call, array: Any, axis: Any = None) -> Any:
 @implements()
 def pad_none(call: Call, array: Any, target: Any, axis: Any = 1, *, clip: bool = False) -> Any:
     layout, axis, target = call.layout(array), whole_number(axis), whole_number(target)
+    if _walking.position_of(axis, layout) is None:
+        raise Unsupported("for fields that differ in depth")
     if not _is_first(axis, layout):
         return call.array(
             _walking.at_lists(layout, axis, lambda x: _structure.pad_none(x, target, clip))
         )
     length = _extents.resolve(layout.length)
-    padded = _structure.pad_none(
-        regular(layout, 1, length), target, clip or isinstance(layout, Unknown)
-    )
-    return call.array(
-        padded.content
-        if padded.content is layout
-        else option(None, padded.content, layout.parameters)
-    )
+    clip = clip or isinstance(layout, Unknown)
+    return call.array(_structure.pad_none(regular(layout, 1, length), target, clip).content)
 
 
 @implements()

@@ -14,7 +14,6 @@ from ._memory import store
 from ._node import FROM_END, GATHER, Node, Step
 from ._plan import MAX_STEPS, Origin, Plan, fit_one_eval
 from ._session import Session
-from ._shape import Size
 from ._terms import CASTS
 from ._trace import Formula, Trace
 
@@ -199,12 +198,12 @@ class StoredProgram:
         return _blame.error(text, origin, lambda: sites, call)
 
 
-class _Resolved(list[Any]):
-    """A length is waited for only if it is read, since that may load a column that is virtual."""
+class _Sent(list[Any]):
+    """A call's values as it is sent, when the lengths among them have to be known."""
 
-    def __getitem__(self, place: Any) -> Any:
-        value = super().__getitem__(place)
-        return resolve(value) if type(value) is Size else value
+
+def extent_formula(pick: Formula) -> Formula:
+    return lambda values: resolve(pick(values)) if type(values) is _Sent else pick(values)
 
 
 class Call(_run.Call):
@@ -232,8 +231,7 @@ class Call(_run.Call):
         if not self.is_ready:
             inputs = _run.literals_or_names(inputs)
         if program.checks or program.numbers:
-            if Size in map(type, values):
-                values = _Resolved(values)
+            values = _Sent(values)
             for check in program.checks:
                 check(values)
             for name, formula in program.numbers:

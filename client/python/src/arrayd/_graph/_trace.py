@@ -16,7 +16,7 @@ class Trace:
         self.is_over = False
         self.checks: list[Formula] = []  # made before each run; they raise
         self.assertions: list[Any] = []  # nodes that fail the run if a condition does not hold
-        self.fixed: dict[int, int] = {}  # the extents that it has learnt, by their place
+        self.guards: list[Formula] = []  # what it has assumed, and a call must meet to use it
         self.checked: set[object] = set()  # so that nothing is checked twice
 
     def refusal(self, what: str) -> TracingError:

@@ -37,6 +37,7 @@ class Layout:
     length: Extent
     parameters = NO_PARAMETERS
     is_string = False
+    type_text: str | None = None  # as a program's signature has it
 
     # As Awkward's purelist_depth, minmax_depth and purelist_isregular.
     depth = 1
@@ -54,8 +55,7 @@ class Layout:
         if not parameters and not self.parameters:
             return self
         changed = copy.copy(self)
-        vars(changed).pop("_flat", None)  # a program's description of its type
-        changed.parameters = parameters
+        changed.parameters, changed.type_text = parameters, None
         return changed
 
     def element(self) -> "Layout":

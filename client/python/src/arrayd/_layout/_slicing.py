@@ -176,7 +176,9 @@ def _by_lists(layout: Layout, key: Layout, rest: Sequence[Any]) -> Layout:
         rows = numbers.picks[1]
     else:
         rows = _within(layout.lists, numbers.node, lists, valid)
-    return List(lists, _then(layout.content.take(rows), key.content, valid, rest), layout.parameters)
+    return List(
+        lists, _then(layout.content.take(rows), key.content, valid, rest), layout.parameters
+    )
 
 
 def by_range(layout: Layout, part: slice) -> Layout:

@@ -19,8 +19,17 @@ def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
     least, most = layout.depths
     if (least < most and axis >= 0) or not -least <= axis < most:
         raise ValueError(f"axis={axis} exceeds the depth of the nested list structure ({least})")
-    if least == most and isinstance(layout.element(), Records) and layout.depth == most and not positions and not _has_option(layout):
-        fields = {name: sort(_walking.field(layout, name), axis, ascending, False) for name in _walking.fields_of(layout)}
+    if (
+        least == most
+        and isinstance(layout.element(), Records)
+        and layout.depth == most
+        and not positions
+        and not _has_option(layout)
+    ):
+        fields = {
+            name: sort(_walking.field(layout, name), axis, ascending, False)
+            for name in _walking.fields_of(layout)
+        }
         if fields:
             return _zipped(layout, fields)
     if layout.depth != most or least < most:
@@ -40,7 +49,9 @@ def sort(layout: Layout, axis: int, ascending: bool, positions: bool) -> Layout:
     return result.content
 
 
-def _sorted(lists: Lists, content: Layout, ascending: bool, positions: bool, labels: Node | None = None) -> Layout:
+def _sorted(
+    lists: Lists, content: Layout, ascending: bool, positions: bool, labels: Node | None = None
+) -> Layout:
     """`labels` are the items' positions along the sorted axis, unless those are their ranks."""
     if content.depth > 1:
         if not isinstance(content, List) or _has_option(content):

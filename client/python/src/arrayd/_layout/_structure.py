@@ -79,7 +79,11 @@ def fill_none(layout: Layout, value: Layout) -> Layout:
     if not layout.valid:
         return layout.content
     filled = _joining.choose(layout.valid, _joining.refuse_union(layout.content), value)
-    return filled.with_parameters({**filled.parameters, **layout.parameters}) if layout.parameters else filled
+    return (
+        filled.with_parameters({**filled.parameters, **layout.parameters})
+        if layout.parameters
+        else filled
+    )
 
 
 def drop_none(layout: List) -> List:
