@@ -122,7 +122,7 @@ class Connection:
                 for reference in list(session.histograms.values()):
                     with contextlib.suppress(Error):
                         if histogram := reference():
-                            histogram.values()
+                            histogram._read()
         finally:
             session.channel.close()
             session.transfers.close()
@@ -218,10 +218,13 @@ class Connection:
         All its parts change at one instant. If the name has parts that `data` lacks, such as other
         fields, that is an error; under `replace` they are freed just afterwards.
         """
-        _names.publish(self._session, name, self.asarray(data), replace)
+        _names.publish(self._session, name, data, replace)
 
     def open(self, name: str, *, hold: bool = True) -> Any:
-        """What was published as `name`, without a copy. Fields come in the order of their names.
+        """What was published as `name`, without a copy.
+
+        That is an `Array`, a `Jagged` or a `Record`, with fields in the order of their names, or an
+        `awkward.Array` on the daemon if those cannot hold its type.
 
         It keeps its value whatever becomes of the name, and counts against the user's quota.
         Without `hold` it does neither: then it shows each `update`, and nobody may replace it

@@ -55,6 +55,9 @@ class Histogram:
             state = self._state = [*map(download, state)]
         return state
 
+    def _read(self) -> None:
+        self._state = self._sums
+
     def _nodes(self, session: Session) -> tuple[Node, ...]:
         state = self._state
         return state if isinstance(state, tuple) else tuple(upload(session, x) for x in state)
@@ -182,13 +185,13 @@ def counted(
     x: Node, bins: int, binning: dict[str, Any], weights: Node | None, mask: Node | None = None
 ) -> Node:
     if not weights and not mask:
-        x, mask = _uncompacted(x)
+        x, mask = uncompacted(x)
     dtype = FLOAT64 if weights else INT64
     arguments = {"x": x, "mask": mask, "weights": weights, **binning}
     return operation("histogram", dtype, (bins + 3,), x.session, **arguments)
 
 
-def _uncompacted(x: Node) -> tuple[Node, Node | None]:
+def uncompacted(x: Node) -> tuple[Node, Node | None]:
     """`items[mask]` as those two, which the daemon counts without gathering them."""
     form, operands = x.form, x.operands
     if form is GATHER and operands and (step := operands[1].step):

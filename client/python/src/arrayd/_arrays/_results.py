@@ -69,6 +69,8 @@ class Results:
             edges, regular = value.edges, value._regular
             sums = [self._node(node) for node in value._nodes(self._session)]
             return lambda parts: Histogram(edges.copy(), regular, tuple([x(parts) for x in sums]))
+        if hasattr(type(value), "_as_result"):  # a Hist, which lies above this module
+            return value._as_result(self._node)  # type: ignore[no-any-return]
         if isinstance(value, list | tuple | dict):
             makers = map_items(self.maker, value)
             if type(value) is dict:

@@ -1,0 +1,1 @@
+"""`Hist`, which needs the hist package."""
