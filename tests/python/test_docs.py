@@ -9,7 +9,7 @@ from daemons import BIN, ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/graphs.md", "docs/install.md"]
+    "page", ["README.md", "docs/python.md", "docs/graphs.md", "docs/sharing.md", "docs/install.md"]
 )
 def test_the_sessions_run_as_shown(connection, monkeypatch, page):
     monkeypatch.setenv("ARRAYD_CONNECT", connection.address)

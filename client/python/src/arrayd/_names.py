@@ -1,32 +1,34 @@
-"""Shared names. A field is `NAME/FIELD`; lists are their items at `NAME`, and `NAME.offsets`."""
+"""Shared names. Each is a group of arrays, which change and are opened at one instant."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from . import _dtypes
+from . import _dtypes, _interop
 from ._algorithms import _scatter
 from ._arrays import _upload
 from ._arrays._array import Array
 from ._arrays._column import Column
-from ._arrays._jagged import Jagged
-from ._arrays._record import Record
-from ._errors import InvalidError, NotFoundError, TracingError
+from ._errors import InvalidError, NotFoundError, TracingError, UnrepresentableError
+from ._extras import need
 from ._graph import _indexing
 from ._graph._memory import store
 from ._graph._node import Node
 from ._graph._run import request
 from ._graph._session import Session
 from ._graph._trace import current
+from ._layout import _walking
+from ._layout._nodes import Layout, Unsupported, Wrapper
+from ._published import _reading, _writing
+from ._published._format import OFFSETS, RESERVED, TYPE, escape
 from ._wire._private_names import Binding
 
-OFFSETS = ".offsets"
+__all__ = ["OFFSETS", "escape"]  # beside its own functions
+
 _PAGE = 10_000
+_LONGEST_NAME = 255
 _opens = itertools.count()
-# Only what would be misread is escaped, so that most fields appear as they are.
-_MISREAD = re.compile(r"[/\x00-\x1f\x7f-\x9f]|%(?=[0-9A-Fa-f]{2})|\.(?=offsets$)")
 
 
 def listing(session: Session, prefix: str) -> Iterator[dict[str, Any]]:
@@ -51,19 +53,9 @@ def parts(session: Session, name: str) -> list[dict[str, Any]]:
         return []
 
 
-def escape(field: str) -> str:
-    return _MISREAD.sub(lambda m: "%2E" if m[0] == "." else quote(m[0], ""), field)
-
-
-def _spell(name: str, column: Column) -> Iterator[tuple[str, Node]]:
-    if isinstance(column, Record):
-        for field, inner in column._columns().items():
-            yield from _spell(f"{name}/{escape(field)}", inner)
-    elif isinstance(column, Jagged):
-        yield name + OFFSETS, column._lists.offsets
-        yield from _spell(name, column._content)
-    else:
-        yield name, next(column._nodes())
+def spell(session: Session, name: str, data: Column | Layout) -> dict[str, Node]:
+    """The shared names of all its parts."""
+    return _writing.parts(name, data)
 
 
 def replace_all(
@@ -79,9 +71,9 @@ def replace_all(
     return int(request("replace", session, name=name, names=dict(names), existing=existing))
 
 
-def publish(session: Session, name: str, column: Column, replace: bool) -> None:
+def publish(session: Session, name: str, data: Any, replace: bool) -> None:
     name = check(name)
-    nodes = dict(_spell(name, column))
+    nodes = spell(session, name, _to_publish(session, data))
     store(list(nodes.values()))
     try:
         replace_all(session, name, nodes, "remove" if replace else "overwrite")
@@ -90,6 +82,23 @@ def publish(session: Session, name: str, column: Column, replace: bool) -> None:
             raise
         cause = str(error).rpartition(" [conflicts=")[0]
         raise InvalidError(f"{cause}; replace=True frees that", error.details) from None
+
+
+def _to_publish(session: Session, data: Any) -> Column | Layout:
+    """Data on the host is published as `asarray` takes it, if it does."""
+    if not _has_layouts(data):
+        try:
+            return _upload.asarray(session, data)  # type: ignore[no-any-return]
+        except UnrepresentableError:
+            if not any(kind.__module__ == "awkward.highlevel" for kind in type(data).__mro__):
+                raise
+    return _interop.to_daemon(session, data)._on_daemon  # type: ignore[no-any-return]
+
+
+def _has_layouts(data: Any) -> bool:
+    if isinstance(data, Mapping):
+        return any(map(_has_layouts, data.values()))
+    return isinstance(data, Wrapper)
 
 
 def update(session: Session, name: str, key: Any, value: Any, op: str) -> None:
@@ -111,18 +120,62 @@ def free(session: Session, name: str) -> int:
     return replace_all(session, check(name), {})
 
 
-def open(session: Session, name: str, hold: bool) -> Column:
+def open(session: Session, name: str, hold: bool) -> Any:
     name = check(name)
-    nodes = _open_parts(session, name, hold)
+    if holder := _typed_holder(session, name):
+        return _in_its_class(name, _field_of(session, holder, name, hold))
+    nodes = _open_parts(session, name, hold, not _is_buffer(name))
     # The items of a list of records are only of use with the offsets above them.
     first = next(iter(nodes))
     is_own = first in (name, name + OFFSETS) or first.startswith(name + "/")
     enclosing = None if is_own else nodes.pop(first)
-    column = _assemble(session, name, nodes)
-    return _upload.jagged(session, Array(enclosing), column) if enclosing else column
+    if not any(_reading.is_type(part, node) for part, node in nodes.items() if part != name):
+        column = _reading.column(session, name, nodes)
+        return _upload.jagged(session, Array(enclosing), column) if enclosing else column
+    layout = _reading.layout(session, name, nodes)
+    return _in_its_class(name, _reading.enclosed(enclosing, layout) if enclosing else layout)
 
 
-def _open_parts(session: Session, name: str, hold: bool) -> dict[str, Node]:
+def _typed_holder(session: Session, name: str) -> str | None:
+    """The outermost name above a field whose lists and options give the field its shape."""
+    if name.endswith(OFFSETS) or _is_buffer(name):
+        return None
+    for cut in range(1, len(name)):
+        if name[cut] != "/" or len((above := name[:cut] + TYPE).encode()) > _LONGEST_NAME:
+            continue
+        try:
+            text = _dtypes.from_literal(request("get", session, x=above))
+        except NotFoundError:
+            continue
+        if text.dtype == "uint8" and len(_reading.levels_of(name[:cut], text.tobytes())) > 1:
+            return name[:cut]
+    return None
+
+
+def _is_buffer(name: str) -> bool:
+    return bool(RESERVED.match(name.rpartition("/")[2])) and name.count("/") > 1
+
+
+def _field_of(session: Session, holder: str, name: str, hold: bool) -> Layout:
+    layout = _reading.layout(session, holder, _open_parts(session, holder, hold, False))
+    try:
+        return _walking.through_fields(layout, [*map(unquote, name[len(holder) + 1 :].split("/"))])
+    except (IndexError, Unsupported):
+        raise NotFoundError(f"nothing is published as {name}") from None
+
+
+def _in_its_class(name: str, layout: Layout) -> Any:
+    if _writing.is_plain(layout):
+        return _upload.face(_upload.plain(layout))
+    need("awkward", "awkward")
+    from ._awkward._array import wrap
+    from ._published import _foreign
+
+    _foreign.check(name, layout)
+    return wrap(layout)
+
+
+def _open_parts(session: Session, name: str, hold: bool, enclosing: bool) -> dict[str, Node]:
     channel = session.channel
     bindings: dict[str, Binding] = {}
 
@@ -133,7 +186,7 @@ def _open_parts(session: Session, name: str, hold: bool) -> dict[str, Node]:
                 bindings[entry["name"]] = Binding(channel.names, entry.get("bound", entry["name"]))
 
     prefix = f"~open{next(_opens)}." if hold else None
-    arguments = {"name": name, "enclosing": True, "prefix": prefix}
+    arguments = {"name": name, "enclosing": enclosing, "prefix": prefix}
     try:
         entries = channel.wait(channel.send("open", arguments, own_names))
     except NotFoundError:
@@ -145,22 +198,3 @@ def _open_parts(session: Session, name: str, hold: bool) -> dict[str, Node]:
         )
         node.binding = bindings[entry["name"]]
     return nodes
-
-
-def _assemble(session: Session, name: str, nodes: dict[str, Node]) -> Column:
-    offsets, own = nodes.pop(name + OFFSETS, None), nodes.pop(name, None)
-    if (own is None) == (not nodes):
-        found = f"both an array and fields, such as {next(iter(nodes))}" if own else "only offsets"
-        raise InvalidError(f"{name} has {found}")
-    fields: dict[str, dict[str, Node]] = {}
-    for part, node in nodes.items():
-        field = part[len(name) + 1 :].partition("/")[0].removesuffix(OFFSETS)
-        fields.setdefault(field, {})[part] = node
-    content: Column = (
-        Array(own)
-        if own
-        else Record(
-            {unquote(f): _assemble(session, f"{name}/{f}", inner) for f, inner in fields.items()}
-        )
-    )
-    return _upload.jagged(session, Array(offsets), content) if offsets else content

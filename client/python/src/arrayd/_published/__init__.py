@@ -1,0 +1,1 @@
+"""How an array of any type lies under a shared name. docs/sharing.md describes it."""
