@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
+import awkward as ak
 import dask
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ import adl
 import arrayd
 import collisions
 from arrayd.dask import Partitions, bind
+from arrayd.hist import Hist
 from daemons import Daemon
 
 LIMIT = "--memory-limit", "1GiB"
@@ -426,6 +428,26 @@ def test_results_are_downloaded(client):
     assert first.lists.tolist() == [[1, 2], []]
     assert isinstance(second.items, np.ndarray) and second.items.tolist() == [3, 4, 5]
     assert isinstance(second.top, np.int64) and second.top == 5
+
+
+def load_awkward(gpu, part):
+    return gpu.awkward(ak.Array([{"set": f"s{part % 2}", "x": [[part, None], []]}]))
+
+
+def fill_and_skim(events):
+    events["x"] = events.x + 1
+    h = Hist.new.StrCat([], growth=True).Int(1, PARTS + 1).Weight()
+    return {"h": h.fill_flattened(events.set[0], events.x, weight=2), "skim": events}
+
+
+def test_awkward_arrays_are_kept_and_their_histograms_merged(client):
+    with Partitions(client, load_awkward, range(PARTS)) as partitions:
+        skims = [result["skim"] for result in partitions.map(fill_and_skim)]
+        merged = partitions.map_reduce(lambda events: fill_and_skim(events)["h"])
+    assert {ak.backend(skim) for skim in skims} == {"cpu"}
+    assert ak.concatenate(skims).x.tolist() == [[[n + 1, None], []] for n in range(PARTS)]
+    assert list(merged.axes[0]) == ["s0", "s1"]
+    assert merged.variances().tolist() == [[4, 0] * (PARTS // 2), [0, 4] * (PARTS // 2)]
 
 
 def test_results_are_added(numbers):

@@ -11,10 +11,24 @@ import numpy as np
 from .._arrays._array import Array
 from .._arrays._column import Column
 from .._errors import InvalidError
+from .._graph._memory import store
+from .._graph._plan import survey
+from .._graph._run import Load
+from .._layout._nodes import Wrapper
 
 
 def computed(partition: Any) -> Any:
-    return _each_column(partition, Column.compute)
+    return _each_column(partition, _computed)
+
+
+def _computed(array: Any) -> Any:
+    """An array with virtual columns stays lazy, since no query may ever use them."""
+    if isinstance(array, Column):
+        return array.compute()
+    nodes = list(array._on_daemon.nodes())
+    if not any(isinstance(node.step, Load) for node in survey(nodes)[0]):
+        store(nodes)
+    return array
 
 
 def copied(partition: Any) -> Any:
@@ -22,8 +36,8 @@ def copied(partition: Any) -> Any:
     return _each_column(partition, copy.copy)
 
 
-def _each_column(value: Any, change: Callable[[Column], Column]) -> Any:
-    if isinstance(value, Column):
+def _each_column(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Column | Wrapper):
         return change(value)
     if isinstance(value, dict):
         return _dict_like(value, {key: _each_column(item, change) for key, item in value.items()})
@@ -49,6 +63,8 @@ class _Downloader(cloudpickle.Pickler):  # type: ignore[misc]
             return _same, (value.to_numpy()[()],)
         if isinstance(value, Column):
             return _same, (value.to_awkward(),)
+        if isinstance(value, Wrapper):
+            return _same, (value._to_host(),)  # type: ignore[attr-defined]
         return super().reducer_override(value)
 
 
