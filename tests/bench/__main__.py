@@ -5,6 +5,7 @@ import io
 import sys
 
 import adl.command
+import analyses
 import cancelling
 import graphs
 import handoff
@@ -16,6 +17,7 @@ COMMANDS = {
     "kernels": throughput.command,
     "requests": request_path.command,
     "adl": adl.command,
+    "analyses": analyses,
     "graphs": graphs,
     "cancel": cancelling,
     "handoff": handoff,

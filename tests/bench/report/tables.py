@@ -172,6 +172,7 @@ SECTIONS: dict[str, Callable[[Json], list[str]]] = {
     "sweep": sweep,
     "adl": adl,
     "requests": requests,
+    "analyses": requests,
     "graphs": requests,
     "handoff": requests,
 }
