@@ -1,5 +1,5 @@
 /* Makes up collisions, some with a Z boson's two muons among the others, and finds the boson again
- * as a peak in the mass of muon pairs. docs/tutorial.md walks through it. */
+ * as a peak in the mass of muon pairs. scripts/demo runs it. */
 #include "common.h"
 
 #include <inttypes.h>
