@@ -1,8 +1,8 @@
 #include "kernels/cpu/eval/machine.h"
 
+#include "kernels/cpu/eval/vector_math.h"
 #include "kernels/cpu/items/items.h"
 #include "kernels/cpu/lists/lines.h"
-#include "kernels/expr/ir/loops.h"
 
 #include <string.h>
 
@@ -174,7 +174,7 @@ static void compute(ad_machine *m, int s, int64_t first, int count)
     int width = ad_dtype_width(step->dtype);
     char *out = home_of(m, s, first);
     if (step->action < AD_OPERATOR_COUNT) {
-        ad_loop *loop = ad_loops[step->action][job->steps[step->args[0]].dtype];
+        ad_loop *loop = ad_fastest_loop(step->action, job->steps[step->args[0]].dtype);
         loop(count, out, a, b, m->values[step->args[2]]);
     } else if (step->action == AD_DO_GATHER) {
         AD_WITH_WIDTH(width, gather, out, job->inputs[step->slot].data, a, b, count);
