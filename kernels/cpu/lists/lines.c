@@ -63,6 +63,7 @@ bool ad_next_batch(const ad_piece *piece, ad_line_batch *batch)
     batch->count = count;
     if (lines.lists.offsets) {
         memcpy(batch->bounds, lines.lists.offsets + line, (count + 1) * sizeof *batch->bounds);
+        ad_prefetch(lines.lists.offsets + line, sizeof batch->bounds, sizeof batch->bounds);
     } else {
         for (int64_t i = 0; i <= count; i++)
             batch->bounds[i] = ad_line_start(&lines, line + i);
@@ -72,12 +73,18 @@ bool ad_next_batch(const ad_piece *piece, ad_line_batch *batch)
     return true;
 }
 
-AD_VECTORISED static bool equally_long(const int64_t *bounds, int64_t count)
+AD_VECTORISED static int64_t count_as_long(const int64_t *bounds, int64_t count, int64_t length)
 {
-    int64_t differences = 0, length = bounds[1] - bounds[0];
-    for (int64_t i = 1; i < count; i++)
-        differences |= (bounds[i + 1] - bounds[i]) ^ length;
-    return differences == 0;
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++)
+        found += bounds[i + 1] - bounds[i] == length;
+    return found;
+}
+
+AD_INLINE void add_line(ad_by_length *groups, const int64_t *bounds, int64_t line)
+{
+    int64_t length = ad_min(bounds[line + 1] - bounds[line], AD_SHORT_LINE);
+    groups->lines[length][groups->counts[length]++] = (uint8_t)line;
 }
 
 void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *groups)
@@ -86,15 +93,26 @@ void ad_group_by_length(const int64_t *bounds, int64_t count, ad_by_length *grou
     memset(groups->counts, 0, sizeof groups->counts);
     /* The rows of an array, for one, need no counter bumped for each. */
     if (bounds[count] - bounds[0] == count * (bounds[1] - bounds[0]) &&
-        equally_long(bounds, count)) {
+        count_as_long(bounds, count, bounds[1] - bounds[0]) == count) {
         int64_t length = ad_min(bounds[1] - bounds[0], AD_SHORT_LINE);
         for (int64_t i = 0; i < count; i++)
             groups->lines[length][i] = (uint8_t)i;
         groups->counts[length] = (int)count;
         return;
     }
-    for (int64_t i = 0; i < count; i++) {
-        int64_t length = ad_min(bounds[i + 1] - bounds[i], AD_SHORT_LINE);
-        groups->lines[length][groups->counts[length]++] = (uint8_t)i;
+    if (count_as_long(bounds, count, 0) * 2 < count) {
+        for (int64_t i = 0; i < count; i++)
+            add_line(groups, bounds, i);
+        return;
     }
+    /* Each of many empty lines would wait for the one before it to bump their counter. */
+    uint8_t filled[AD_LINE_BATCH] = {0};
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        filled[found] = (uint8_t)i;
+        found += bounds[i + 1] != bounds[i];
+    }
+    for (int64_t i = 0; i < found; i++)
+        add_line(groups, bounds, filled[i]);
+    groups->counts[0] = (int)(count - found);
 }

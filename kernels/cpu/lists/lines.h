@@ -83,7 +83,8 @@ AD_INLINE void ad_write_run(int64_t *out, int64_t begin, int64_t end, int64_t li
 enum { AD_SHORT_LINE = 16 };
 
 /* A batch's lines, with those of equal length together and all the longer ones last. Taken in
- * this order, the loops over short lines end where the processor predicts that they will. */
+ * this order, the loops over short lines end where the processor predicts that they will. Empty
+ * lines are counted, but need not be listed. */
 typedef struct {
     int counts[AD_SHORT_LINE + 1];
     uint8_t lines[AD_SHORT_LINE + 1][AD_LINE_BATCH];

@@ -6,7 +6,15 @@
 enum {
     LANES = 16, /* independent float sums: enough to hide the latency of an addition */
     PREFETCH_ITEMS = 16,
+    PREFETCH_BYTES = 4096,
+    ROWS_AT_ONCE = 4, /* in a sum of columns, which then loads and stores its totals less often */
 };
+
+/* Values and extras are kept apart while the rows go by, so that the loop vectorises. */
+typedef struct {
+    double reals[AD_MOST_COLUMNS];
+    int64_t integers[AD_MOST_COLUMNS], extras[AD_MOST_COLUMNS];
+} column_partials;
 
 /* Calls an AD_INLINE function with the kind as its last, constant argument. */
 #define WITH_SCAN_KIND(kind, function, ...)                                                        \

@@ -42,7 +42,13 @@ typedef struct {
     ad_partial (*run)(const ad_fold *, ad_partial so_far, const void *items, int64_t begin,
                       int64_t count);
 
-    /* What each item brings to a partial's value. */
+    /* Folds the chosen lines, of up to AD_FOLD_BLOCK items, as `run` would. `items` starts at
+     * position bounds[0]. */
+    void (*lines)(const ad_fold *, const void *items, const int64_t *bounds, const uint8_t *chosen,
+                  int count, ad_partial *out);
+
+    /* What each item brings to a partial's value. Where the least is wanted, a key of up to 32 bits
+     * is shifted above the item's number, so that one comparison finds both. */
     void (*operands)(const ad_fold *, const void *items, int64_t count, ad_scalar *out);
 
     /* Folds each of up to AD_MOST_COLUMNS columns. Positions count rows. */

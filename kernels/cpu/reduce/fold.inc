@@ -198,12 +198,33 @@ AD_VECTORISED static ad_partial TYPED(run)(const ad_fold *f, ad_partial so_far, 
     return WITH_KIND(f->kind, TYPED(run_as), *f, so_far, items, begin, count);
 }
 
+AD_INLINE void TYPED(lines_as)(ad_fold f, const T *x, const int64_t *bounds, const uint8_t *chosen,
+                               int count, ad_partial *restrict out, ad_fold_kind kind)
+{
+    for (int i = 0; i < count; i++) {
+        int64_t begin = bounds[chosen[i]], length = bounds[chosen[i] + 1] - begin;
+        const T *items = x + (begin - bounds[0]);
+        ad_prefetch(items, PREFETCH_BYTES, ad_min(length * (int64_t)sizeof(T), PREFETCH_BYTES / 4));
+        ad_partial p = f.empty;
+        TYPED(add_block)(&f, &p, items, (int)length, begin, kind);
+        out[chosen[i]] = p;
+    }
+}
+
+AD_VECTORISED static void TYPED(lines)(const ad_fold *f, const void *items, const int64_t *bounds,
+                                       const uint8_t *chosen, int count, ad_partial *out)
+{
+    WITH_KIND(f->kind, TYPED(lines_as), *f, items, bounds, chosen, count, out);
+}
+
 AD_INLINE void TYPED(operands_as)(ad_fold f, const T *x, int64_t count, void *restrict out,
                                   ad_fold_kind kind)
 {
     for (int64_t i = 0; i < count; i++) {
         if (kind == AD_FOLD_TALLY)
             ((int64_t *)out)[i] = TYPED(tally)(&f, x[i]);
+        else if (kind == AD_FOLD_WHERE_LEAST && BITS < 64)
+            ((uint64_t *)out)[i] = (uint64_t)TYPED(fold_key)(&f, x[i], kind) << 32 | i;
         else if (kind == AD_FOLD_LEAST || kind == AD_FOLD_WHERE_LEAST)
             ((int64_t *)out)[i] = (int64_t)TYPED(fold_key)(&f, x[i], kind);
         else if (kind == AD_FOLD_MEAN)
@@ -219,36 +240,44 @@ AD_VECTORISED static void TYPED(operands)(const ad_fold *f, const void *items, i
     WITH_KIND(f->kind, TYPED(operands_as), *f, items, count, out);
 }
 
-/* Values and extras are kept apart while the rows go by, so that the loop vectorises. */
+AD_INLINE void TYPED(add_rows)(const ad_fold *f, const T *x, int64_t first, int rows,
+                               int64_t stride, int64_t columns, column_partials *restrict so_far,
+                               bool real, ad_fold_kind kind)
+{
+    for (int64_t c = 0; c < columns; c++) {
+        ad_partial p = {.extra = so_far->extras[c]};
+        if (real)
+            p.value.f64 = so_far->reals[c];
+        else
+            p.value.i64 = so_far->integers[c];
+        for (int64_t row = first; row < first + rows; row++)
+            TYPED(step)(f, &p, x[row * stride + c], row, kind);
+        if (real)
+            so_far->reals[c] = p.value.f64;
+        else
+            so_far->integers[c] = p.value.i64;
+        so_far->extras[c] = p.extra;
+    }
+}
+
 AD_INLINE void TYPED(columns_as)(ad_fold f, const T *x, int64_t rows, int64_t stride,
                                  int64_t columns, ad_partial *out, ad_fold_kind kind)
 {
     bool real = kind == AD_FOLD_MEAN || (IS_FLOAT && kind <= AD_FOLD_PRODUCT);
-    double reals[AD_MOST_COLUMNS];
-    int64_t integers[AD_MOST_COLUMNS], extras[AD_MOST_COLUMNS];
+    column_partials so_far;
     for (int64_t c = 0; c < columns; c++) {
-        reals[c] = f.empty.value.f64;
-        integers[c] = f.empty.value.i64;
-        extras[c] = f.empty.extra;
+        so_far.reals[c] = f.empty.value.f64;
+        so_far.integers[c] = f.empty.value.i64;
+        so_far.extras[c] = f.empty.extra;
     }
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t c = 0; c < columns; c++) {
-            ad_partial p = {.extra = extras[c]};
-            if (real)
-                p.value.f64 = reals[c];
-            else
-                p.value.i64 = integers[c];
-            TYPED(step)(&f, &p, x[row * stride + c], row, kind);
-            if (real)
-                reals[c] = p.value.f64;
-            else
-                integers[c] = p.value.i64;
-            extras[c] = p.extra;
-        }
-    }
+    int64_t row = 0;
+    for (; kind == AD_FOLD_SUM && row + ROWS_AT_ONCE <= rows; row += ROWS_AT_ONCE)
+        TYPED(add_rows)(&f, x, row, ROWS_AT_ONCE, stride, columns, &so_far, real, kind);
+    for (; row < rows; row++)
+        TYPED(add_rows)(&f, x, row, 1, stride, columns, &so_far, real, kind);
     for (int64_t c = 0; c < columns; c++)
-        out[c] = real ? (ad_partial){{.f64 = reals[c]}, extras[c]}
-                      : (ad_partial){{.i64 = integers[c]}, extras[c]};
+        out[c] = real ? (ad_partial){{.f64 = so_far.reals[c]}, so_far.extras[c]}
+                      : (ad_partial){{.i64 = so_far.integers[c]}, so_far.extras[c]};
 }
 
 AD_VECTORISED static void TYPED(columns)(const ad_fold *f, const void *x, int64_t rows,
@@ -265,8 +294,7 @@ AD_INLINE void TYPED(groups_as)(ad_fold f, const T *x, int64_t begin, const int3
                                 ad_fold_kind kind)
 {
     for (int64_t i = 0; i < count; i++) {
-        if (at)
-            __builtin_prefetch(&table[groups[ad_min(i + PREFETCH_ITEMS, count - 1)]], 1);
+        __builtin_prefetch(&table[groups[ad_min(i + PREFETCH_ITEMS, count - 1)]], 1);
         int64_t position = begin + (at ? at[i] : i);
         TYPED(step)(&f, &table[groups[i]], x[position], position, kind);
     }
@@ -308,8 +336,8 @@ AD_INLINE void TYPED(finish_as)(ad_fold f, const ad_partial *partials, int64_t c
     }
 }
 
-static void TYPED(finish)(const ad_fold *f, const ad_partial *partials, int64_t count, void *out,
-                          int64_t begin)
+AD_VECTORISED static void TYPED(finish)(const ad_fold *f, const ad_partial *partials, int64_t count,
+                                        void *out, int64_t begin)
 {
     WITH_KIND(f->kind, TYPED(finish_as), *f, partials, count, out, begin);
 }
@@ -372,7 +400,7 @@ static int64_t TYPED(initial_key)(const ad_fold *f, ad_scalar value)
 }
 
 static const ad_fold_loops TYPED(loops_of) = {
-    TYPED(run),    TYPED(operands),   TYPED(columns),      TYPED(groups),
+    TYPED(run),    TYPED(lines),      TYPED(operands),     TYPED(columns),     TYPED(groups),
     TYPED(finish), TYPED(scan_batch), TYPED(scan_columns), TYPED(initial_key),
 };
 

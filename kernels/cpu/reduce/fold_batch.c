@@ -4,14 +4,17 @@
 
 enum { WINDOW = AD_MOST_READ }; /* items whose operands are held at a time */
 
-typedef enum { ADD_REALS, MULTIPLY_REALS, ADD, MULTIPLY, LEAST, WHERE_LEAST } operation;
+typedef enum { ADD_REALS, MULTIPLY_REALS, ADD, MULTIPLY, LEAST, WHERE_LEAST, PACKED } operation;
 
 typedef struct {
     const int64_t *bounds;
+    int64_t first, count; /* its first item, and its number of lines */
     ad_by_length groups;
     ad_scalar operands[WINDOW];
     ad_partial *out;
-    int64_t skipped_key; /* what only a skipped NaN can have, if `skips` */
+    const char *items;
+    int64_t width, ahead; /* in bytes: of an item, and to the next window's */
+    int64_t skipped_key;  /* what only a skipped NaN can have, if `skips` */
     bool skips;
 } window;
 
@@ -27,6 +30,8 @@ AD_INLINE ad_partial fold_operands(const ad_scalar *operands, int64_t count, ope
             real *= operands[i].f64;
         else if (op == ADD || op == MULTIPLY)
             whole = (int64_t)(op == ADD ? whole + operands[i].u64 : whole * operands[i].u64);
+        else if (op != WHERE_LEAST)
+            whole = ad_min(whole, operands[i].i64);
         else { /* a mask, since a branch here cannot be predicted */
             where = ad_max(where, i & -(int64_t)(operands[i].i64 < whole));
             whole = ad_min(whole, operands[i].i64);
@@ -37,16 +42,29 @@ AD_INLINE ad_partial fold_operands(const ad_scalar *operands, int64_t count, ope
     return (ad_partial){{.i64 = whole}, op == WHERE_LEAST ? where : count};
 }
 
-AD_INLINE void fold_length(const window *w, int length, operation op)
+AD_INLINE ad_partial fold_line(const window *w, int64_t start, int length, operation op)
 {
-    const int64_t *bounds = w->bounds;
-    ad_partial *restrict out = w->out;
-    for (int i = 0; i < w->groups.counts[length]; i++) {
+    ad_prefetch(w->items + start * w->width, w->ahead, 1);
+    ad_partial p = fold_operands(w->operands + start, length, op);
+    if (op == PACKED)
+        p = (ad_partial){{.i64 = p.value.i64 >> 32}, (uint32_t)p.value.i64 - start};
+    if (op >= WHERE_LEAST)
+        p.extra = p.value.i64 == w->skipped_key && w->skips ? -1 : w->first + start + p.extra;
+    return p;
+}
+
+AD_INLINE void fold_length(const window *restrict w, ad_partial *restrict out, int length,
+                           operation op)
+{
+    int count = w->groups.counts[length];
+    if (count == w->count) {
+        for (int line = 0; line < count; line++)
+            out[line] = fold_line(w, (int64_t)line * length, length, op);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
         int line = w->groups.lines[length][i];
-        ad_partial p = fold_operands(w->operands + (bounds[line] - bounds[0]), length, op);
-        if (op == WHERE_LEAST)
-            p.extra = w->skips && p.value.i64 == w->skipped_key ? -1 : bounds[line] + p.extra;
-        out[line] = p;
+        out[line] = fold_line(w, w->bounds[line] - w->first, length, op);
     }
 }
 
@@ -55,7 +73,7 @@ AD_INLINE void fold_lengths(const window *w, operation op)
 {
 #pragma GCC unroll 16
     for (int length = 1; length < AD_SHORT_LINE; length++)
-        fold_length(w, length, op);
+        fold_length(w, w->out, length, op);
 }
 
 static void fold_short_lines(const ad_fold *f, const window *w)
@@ -64,7 +82,7 @@ static void fold_short_lines(const ad_fold *f, const window *w)
     if (f->kind == AD_FOLD_LEAST)
         fold_lengths(w, LEAST);
     else if (f->kind == AD_FOLD_WHERE_LEAST)
-        fold_lengths(w, WHERE_LEAST);
+        w->width < 8 ? fold_lengths(w, PACKED) : fold_lengths(w, WHERE_LEAST);
     else if (f->kind == AD_FOLD_PRODUCT)
         real ? fold_lengths(w, MULTIPLY_REALS) : fold_lengths(w, MULTIPLY);
     else if (f->kind == AD_FOLD_MEAN || (f->kind == AD_FOLD_SUM && real))
@@ -82,25 +100,26 @@ static void fold_window(const ad_fold *f, const char *items, const int64_t *boun
     ad_group_by_length(bounds, count, &w.groups);
     int empty = w.groups.counts[0], longer = w.groups.counts[AD_SHORT_LINE];
     ad_partial nothing = f->empty;
-    for (int i = 0; i < empty; i++)
-        out[w.groups.lines[0][i]] = nothing;
+    for (int64_t i = 0; i < (empty ? count : 0); i++)
+        out[i] = nothing;
     /* Operands do not tell how many were skipped. */
     bool by_operands = !(f->kind == AD_FOLD_MEAN && f->skip_nan);
     if (by_operands && empty + longer < count) {
         w.bounds = bounds;
+        w.first = bounds[0];
+        w.count = count;
         w.out = out;
+        w.items = items;
+        w.width = ad_dtype_width(f->dtype);
+        w.ahead = (bounds[count] - bounds[0]) * w.width;
         w.skipped_key = f->nan_key;
         w.skips = f->skip_nan;
         loops->operands(f, items, bounds[count] - bounds[0], w.operands);
         fold_short_lines(f, &w);
     }
     for (int length = by_operands ? AD_SHORT_LINE : 1; length <= AD_SHORT_LINE; length++) {
-        for (int i = 0; i < w.groups.counts[length]; i++) {
-            int line = w.groups.lines[length][i];
-            const char *first = items + (bounds[line] - bounds[0]) * ad_dtype_width(f->dtype);
-            out[line] =
-                loops->run(f, nothing, first, bounds[line], bounds[line + 1] - bounds[line]);
-        }
+        if (w.groups.counts[length])
+            loops->lines(f, items, bounds, w.groups.lines[length], w.groups.counts[length], out);
     }
 }
 
@@ -117,11 +136,6 @@ static ad_partial fold_long_line(const ad_fold *f, ad_cursor *cursor, int64_t be
 void ad_fold_batch(const ad_fold *f, ad_cursor *cursor, const ad_line_batch *batch, ad_partial *out)
 {
     const int64_t *bounds = batch->bounds;
-    if (f->op == AD_COUNT_ITEMS && !f->skip_nan && !cursor->input->is_computed) {
-        for (int64_t i = 0, count = batch->count; i < count; i++)
-            out[i] = (ad_partial){.value.i64 = bounds[i + 1] - bounds[i]};
-        return;
-    }
     for (int64_t first = 0, end; first < batch->count; first = end) {
         end = bounds[batch->count] - bounds[first] <= WINDOW ? batch->count : first + 1;
         while (end < batch->count && bounds[end + 1] - bounds[first] <= WINDOW)

@@ -62,9 +62,24 @@ static void join_pieces(const line_reduction *r, const ad_lines *lines, int64_t 
     }
 }
 
+typedef struct {
+    ad_lines lines;
+    int64_t *out;
+} line_count;
+
+AD_VECTORISED static void count_chunk(void *context, ad_chunk chunk)
+{
+    line_count c = *(const line_count *)context;
+    for (int64_t i = chunk.begin; i < chunk.end; i++)
+        c.out[i] = ad_line_start(&c.lines, i + 1) - ad_line_start(&c.lines, i);
+}
+
 static ad_status reduce_lines(ad_stream *stream, ad_span x, ad_source *source, ad_lines lines,
                               line_reduction r)
 {
+    if (r.fold.op == AD_COUNT_ITEMS && !r.fold.skip_nan && !source->job)
+        return ad_cpu_for(stream, lines.lists.count, AD_GRAIN, count_chunk,
+                          &(line_count){lines, r.out});
     int64_t pieces = ad_piece_count(&lines);
     ad_kernel_input input;
     if (!ad_input_open(&input, stream, x, source, pieces))

@@ -44,6 +44,16 @@ static inline int64_t ad_sized_length(const int64_t *size, int64_t capacity)
 /* For a body that is called with constants, so that each call becomes a loop of its own. */
 #define AD_INLINE static inline __attribute__((always_inline))
 
+enum { AD_CACHE_LINE = 64 };
+
+/* Asks for the bytes that lie `ahead` of an address, which may be past the end of its array. A
+ * kernel that works on a block in several passes would otherwise leave memory idle during them. */
+AD_INLINE void ad_prefetch(const void *address, int64_t ahead, int64_t bytes)
+{
+    for (int64_t i = 0; i < bytes; i += AD_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)address + ahead + i)); // NOLINT(performance-*)
+}
+
 /* Items of light work in a chunk: tens of microseconds, which is what waking a thread costs. */
 enum { AD_GRAIN = 1 << 16 };
 
