@@ -4,7 +4,6 @@ import operator
 
 import awkward as ak
 import numpy as np
-
 from random_arrays import random_array
 
 MAKERS = {}
@@ -72,7 +71,11 @@ def nested_slices(rng):
 @maker
 def picks(rng):
     """The key is made on the daemon, which then knows where it points."""
-    axis, masks, positions = pick(rng, 1, -1), flag(rng), pick(rng, ak.argmin, ak.argmax, ak.argsort)
+    axis, masks, positions = (
+        pick(rng, 1, -1),
+        flag(rng),
+        pick(rng, ak.argmin, ak.argmax, ak.argsort),
+    )
     options = {} if positions is ak.argsort else {"keepdims": True, "mask_identity": masks}
 
     def best(x):
@@ -167,8 +170,14 @@ def broadcasts(rng):
 @maker
 def concatenations(rng):
     x = random_array(rng)
-    others = [pick(rng, x, x[::-1], random_array(rng, len(x)), 1) for _ in range(rng.integers(1, 3))]
-    return ak.concatenate, ([x, *others], pick(rng, 0, 1, axis_of(rng, x))), {"mergebool": flag(rng)}
+    others = [
+        pick(rng, x, x[::-1], random_array(rng, len(x)), 1) for _ in range(rng.integers(1, 3))
+    ]
+    return (
+        ak.concatenate,
+        ([x, *others], pick(rng, 0, 1, axis_of(rng, x))),
+        {"mergebool": flag(rng)},
+    )
 
 
 @maker

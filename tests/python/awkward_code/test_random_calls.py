@@ -8,10 +8,10 @@ import zlib
 import awkward as ak
 import numpy as np
 import pytest
-
-import arrayd
 from random_arrays import alike, on_host
 from random_calls import MAKERS
+
+import arrayd
 
 COUNT = round(150 * float(os.environ.get("ARRAYD_TEST_SCALE", "1")))
 SEED = int(os.environ.get("ARRAYD_TEST_SEED", "0"))
@@ -29,7 +29,11 @@ def lifted(gpu, value):
 def outcome(function, arguments, options):
     try:
         result = function(*arguments, **options)
-        return on_host(result) if not isinstance(result, ak.Array) or ak.is_valid(ak.to_backend(result, "cpu")) else RuntimeError()
+        return (
+            on_host(result)
+            if not isinstance(result, ak.Array) or ak.is_valid(ak.to_backend(result, "cpu"))
+            else RuntimeError()
+        )
     except Exception as error:  # noqa: BLE001 (it is compared)
         return error
 

@@ -146,7 +146,7 @@ class _Reader:
     def _line(self, node: Node) -> Node:
         if len(node.shape) > 1:
             raise InvalidError(_columns.NOT_FLAT)
-        node = _canonical(cast(node, node.dtype))
+        node = _canonical(cast(node, node.dtype) if node.weak else node)
         self.nodes.append(node)
         return node
 

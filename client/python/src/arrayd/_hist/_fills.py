@@ -2,16 +2,15 @@
 
 import contextlib
 import copy
+import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import _site
-from .._errors import InvalidError, OutOfRangeError
+from .._errors import InvalidError
 from .._graph import _extents, _shape
 from .._graph._memory import download, store
 from .._graph._node import Node
@@ -30,7 +29,7 @@ _MOST_FILLS = 1024
 _MOST_BYTES = 256 << 20
 
 # They are the fill's own fault, so trying again would not help.
-_FAULTS = (InvalidError, OutOfRangeError, ArithmeticError, IndexError)
+_FAULTS = (ValueError, IndexError, ArithmeticError)
 
 
 class Check(NamedTuple):
@@ -192,18 +191,17 @@ class Queue:
             return self.cells
 
     def _read(self) -> None:
-        try:
-            _fetch([node for fill in self.fills for node in fill.results()])
-        except _FAULTS:
-            pass  # each fill is tried alone below, which finds those that are to blame
-        shared: dict[object, Node] = {}
-        while self.fills:
-            try:
-                self._take(self.fills[0], shared)
-            except _FAULTS as error:
-                self._failures.append(error.with_traceback(None))
-            del self.fills[0]
-        self._bytes = 0
+        with self.lock:
+            with contextlib.suppress(*_FAULTS):  # each is then tried alone, to find which failed
+                _fetch([node for fill in self.fills for node in fill.results()])
+            shared: dict[object, Node] = {}
+            while self.fills:
+                try:
+                    self._take(self.fills[0], shared)
+                except _FAULTS as error:
+                    self._failures.append(error.with_traceback(None))
+                del self.fills[0]
+            self._bytes = 0
 
     def _take(self, fill: Fill, shared: dict[object, Node]) -> None:
         """Nothing changes until the daemon has given all that is needed."""
@@ -214,7 +212,8 @@ class Queue:
         for check in fill.checks:
             if download(check.failed):
                 raise InvalidError(check.text + _site.describe("fill", fill.site))
-        grown = [*map(Grown, axes_of(self.cells))]
+        axes = axes_of(self.cells)
+        grown = [*map(Grown, axes)]
         if isinstance(fill, Unbinned):
             fill = self._binned(fill, grown, shared)
         length = download(fill.length) if isinstance(fill.length, Node) else fill.length
@@ -235,7 +234,8 @@ class Queue:
             else:
                 grown[i], found = _growth.locate(axis, place)
                 targets.append(None if found is None else found + under)
-        self.cells = _regrown(self.cells, grown)
+        if any(new.axis is not old for new, old in zip(grown, axes, strict=True)):
+            self.cells = _regrown(self.cells, grown)
         if None not in targets:
             kind = _sums.cell_kind(self.cells)
             cells = self.cells.view(True)[..., *targets]
@@ -281,15 +281,19 @@ def _fetch(nodes: Sequence[Node]) -> None:
 
 def _regrown(cells: Any, grown: list[Grown]) -> Any:
     before = axes_of(cells)
-    if all(new.axis.size == old.size for new, old in zip(grown, before, strict=True)):
-        return cells
     larger = type(cells)([new.axis for new in grown])
     if _sums.cell_kind(cells) == "multi":
         larger.reset_nelem(cells.nelem())
-    places = []
+    places: list[Any] = []
     for old, (new, below) in zip(before, grown, strict=True):
         under = int(old.traits_underflow)
-        inner = range(under + below, under + below + old.size)
-        places.append([*[0] * under, *inner, *[under + new.size] * old.traits_overflow])
-    larger.view(True)[..., *np.ix_(*places)] = cells.view(True)
+        if new.size == old.size or not old.traits_overflow:  # it then has no flow bins to move
+            places.append([(slice(below, below + old.extent), slice(None))])
+        else:
+            inner = slice(under + below, under + below + old.size), slice(under, -1)
+            places.append([inner, (-1, -1), *[(0, 0)] * under])
+    target, source = larger.view(True), cells.view(True)
+    for block in itertools.product(*places):
+        to, of = zip(*block, strict=True)
+        target[..., *to] = source[..., *of]
     return larger

@@ -1,5 +1,6 @@
 """Grows an axis as hist would. The daemon finds the few items that make it grow."""
 
+import contextlib
 import functools
 import itertools
 from typing import Any, NamedTuple
@@ -34,6 +35,9 @@ def trial(axis: Axis, values: Any) -> Any:
 
 def locate(axis: Axis, value: Any) -> tuple[Grown, int | None]:
     """The axis once it has had one value, and the value's bin, unless the axis drops it."""
+    if type(value) is str:
+        with contextlib.suppress(KeyError):
+            return Grown(axis), axis.index(value)
     histogram = trial(axis, value)
     filled = histogram.view(True).nonzero()[0]
     found = int(filled[0]) - axis.traits_underflow if len(filled) else None
