@@ -9,6 +9,7 @@
 enum {
     BLOCK_BYTES = 4096, /* of one value: an expression's few live ones fit the L1 cache */
     VECTOR_BYTES = 32,
+    GATHER_BURST = 4,
     LIGHT_COST = 4, /* of a * b */
 };
 
@@ -34,6 +35,18 @@ static bool is_computed(ad_action action)
            is_coordinate(action);
 }
 
+/* A cast that changes no bit, as of every index to uint64, leaves its operand where it is. */
+static bool is_alias(const ad_eval_job *job, const ad_step *step)
+{
+    return step->action == AD_DO_TO_U64 && job->steps[step->args[0]].dtype == AD_INT64;
+}
+
+/* The step whose block holds this one's value. */
+static int owner_of(const ad_eval_job *job, int s)
+{
+    return is_alias(job, &job->steps[s]) ? job->steps[s].args[0] : s;
+}
+
 /* Gives each step a home, reusing the blocks of dead values. Returns the number of blocks. */
 static int assign_homes(const ad_eval_job *job, uint16_t *homes)
 {
@@ -42,8 +55,9 @@ static int assign_homes(const ad_eval_job *job, uint16_t *homes)
         const ad_step *step = &job->steps[s];
         homes[s] = NOWHERE;
         for (int i = 0; i < ad_actions[step->action].arity; i++)
-            last_user[step->args[i]] = s;
-        if (step->action == AD_DO_STORE && is_computed(job->steps[step->args[0]].action))
+            last_user[owner_of(job, step->args[i])] = s;
+        if (step->action == AD_DO_STORE && is_computed(job->steps[step->args[0]].action) &&
+            !is_alias(job, &job->steps[step->args[0]]))
             homes[step->args[0]] = IN_OUTPUT + step->slot;
     }
 
@@ -52,10 +66,10 @@ static int assign_homes(const ad_eval_job *job, uint16_t *homes)
         const ad_step *step = &job->steps[s];
         if (is_uniform(step->action))
             homes[s] = blocks++;
-        else if (is_computed(step->action) && homes[s] == NOWHERE)
+        else if (is_computed(step->action) && !is_alias(job, step) && homes[s] == NOWHERE)
             homes[s] = spares ? spare[--spares] : blocks++;
         for (int i = 0; i < ad_actions[step->action].arity; i++) {
-            int arg = step->args[i];
+            int arg = owner_of(job, step->args[i]);
             if (last_user[arg] == s && homes[arg] < IN_OUTPUT &&
                 is_computed(job->steps[arg].action))
                 spare[spares++] = homes[arg];
@@ -77,7 +91,15 @@ AD_INLINE void gather(char *restrict out, const char *items, const uint64_t *ind
 {
     static const uint64_t nothing;
     items = items ? items : (const char *)&nothing;
-    for (int i = 0; i < count; i++)
+    /* Indices mostly rise, so the next block is likely to want the items as far on again. */
+    int64_t ahead = (int64_t)((index[count - 1] - index[0]) * width);
+    int i = 0, unchecked = memchr(inside, 0, count) ? 0 : count;
+    for (; i + GATHER_BURST <= unchecked; i += GATHER_BURST) {
+        ad_prefetch(items + index[i] * width, ahead, 1);
+        for (int j = i; j < i + GATHER_BURST; j++)
+            memcpy(out + j * width, items + index[j] * width, width);
+    }
+    for (; i < count; i++)
         memcpy(out + i * width, items + (index[i] & -(uint64_t)inside[i]) * width, width);
 }
 
@@ -192,7 +214,9 @@ static void run_block(ad_machine *m, int64_t first, int count)
     for (int s = 0; s < job->step_count; s++) {
         const ad_step *step = &job->steps[s];
         size_t width = ad_dtype_width(step->dtype);
-        if (is_computed(step->action)) {
+        if (is_alias(job, step)) {
+            m->values[s] = m->values[step->args[0]];
+        } else if (is_computed(step->action)) {
             compute(m, s, first, count);
         } else if (step->action == AD_DO_LOAD) {
             m->values[s] = (const char *)job->inputs[step->slot].data + first * width;
