@@ -103,7 +103,12 @@ class Adl:
         return [*map(filling, self._script["QUERIES"])]
 
     def _counts(self, queries: list[Callable[[Any], Json]], events: Any) -> Json:
-        return {n: h.values(flow=True) for query in queries for n, h in query(events).items()}
+        counts, self._query_ms = {}, []
+        for query in queries:
+            start = time.perf_counter()
+            counts |= {name: h.values(flow=True) for name, h in query(events).items()}
+            self._query_ms.append(round((time.perf_counter() - start) * 1e3, 2))
+        return counts
 
     def _row(self, clock: Callable[[Any], float], target: float, as_programs: bool = False) -> Json:
         arrayd, results = self._modules.arrayd, []
@@ -113,7 +118,7 @@ class Adl:
         for counts in results:
             if wrong := [n for n, x in self._expected.items() if not np.array_equal(x, counts[n])]:
                 raise ValueError(f"WRONG: {', '.join(wrong)} differ from Awkward's and hist's")
-        row = {"seconds": seconds, "measured": milliseconds(seconds)}
+        row = {"seconds": seconds, "measured": milliseconds(seconds), "query_ms": self._query_ms}
         if self._has_targets:
             row |= judged(f"≤ {target * 1e3:g} ms", seconds <= target)
         return row
