@@ -121,6 +121,8 @@ def test_strings_on_the_host(connection, random, options):
     pair = Pair(connection, axis.StrCategory(["e", "größe"], **options), axis.Regular(3, 0, 1))
     x = random.random(len(WORDS))
     pair.fill("never", x[:0]).fill("tau", x).fill(WORDS, x).fill([*WORDS[::-1]], x).check()
+    pair.ours.fill(WORDS.astype(object), connection.asarray(x))
+    assert_same(pair.ours, pair.theirs.fill(WORDS, x))
 
 
 @pytest.mark.parametrize(
@@ -287,6 +289,8 @@ def test_a_program_cannot_fill_a_histogram_from_outside(connection):
     h, x = Hist.new.Reg(2, 0, 2).Double(), connection.arange(2)
     with pytest.raises(arrayd.TracingError, match="made outside"):
         arrayd.program(lambda x: h.fill(x))(x)
+    with pytest.raises(TypeError, match="argument of type Hist"):
+        arrayd.program(lambda h, x: h.fill(x))(h, x)
     assert arrayd.program(lambda x: h.copy().fill(x))(x).sum() == 2 and h.sum() == 0
 
 

@@ -140,6 +140,8 @@ def is_host_array(value: Any) -> bool:
         return all(type(item) in _NUMBERS or _is_numpy_number(item) for item in value)
     if isinstance(value, Column | Wrapper | np.generic):
         return isinstance(value, np.bool_) or _is_numpy_number(value)
+    if hasattr(type(value), "_as_result"):  # a Hist, which would otherwise pass for its counts
+        return False
     return hasattr(type(value), "__array__") and not _trees.library(value.__class__)
 
 

@@ -136,6 +136,8 @@ class _Reader:
         return column
 
     def _uploaded(self, array: Any) -> Column:
+        if array.dtype == object and all(isinstance(item, str) for item in array.flat):
+            array = array.astype(str)  # as pandas gives them
         if array.dtype.kind in "UST" and array.ndim == 1:
             strings = _strings.uploaded(self._session, array)
             return Column(_strings.hashes(strings.lists(), strings.data), None, strings)
