@@ -123,6 +123,11 @@ def test_the_release_could_name_a_field_like_a_part(connection):
     assert connection.open("/old").tolist() == [{".type": 1.5, ".0-valid": 1.5}]
 
 
+def test_a_single_record_is_refused(connection):
+    with pytest.raises(arrayd.InvalidError, match="single record"):
+        connection.publish("/x", connection.awkward([{"a": "b"}])[0])
+
+
 def changed(depth, **changes):
     def change(document):
         document["levels"][depth] |= changes
@@ -153,6 +158,7 @@ def changed(depth, **changes):
         ("tuples", "/0", None, "tuples of 2"),
         ("events", "/z", [1], "'z' has 1 rows"),
         ("union", "/.0-index", [0, 1, 2, 4], "from 0 to 4"),
+        ("union", "/.0-index", [0, 1, 2, -1], "from -1 to 2"),
         ("union", "/.0-member0", None, "needs /x/.0-member0"),
         ("categorical", "/.type", changed(0, form={"class": "Tree"}), "refuses its form"),
         ("categorical", "/.0-node0-index", [0, 9, 0], "malformed"),

@@ -1,6 +1,7 @@
 """Shared names. Each is a group of arrays, which change and are opened at one instant."""
 
 import itertools
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -86,11 +87,14 @@ def publish(session: Session, name: str, data: Any, replace: bool) -> None:
 
 def _to_publish(session: Session, data: Any) -> Column | Layout:
     """Data on the host is published as `asarray` takes it, if it does."""
+    ak = sys.modules.get("awkward")
+    if ak and isinstance(data, Wrapper) and isinstance(data, ak.Record):
+        raise InvalidError("a single record cannot be published; publish an array of one")
     if not _has_layouts(data):
         try:
             return _upload.asarray(session, data)  # type: ignore[no-any-return]
         except UnrepresentableError:
-            if not any(kind.__module__ == "awkward.highlevel" for kind in type(data).__mro__):
+            if not ak or not isinstance(data, ak.Array):
                 raise
     return _interop.to_daemon(session, data)._on_daemon  # type: ignore[no-any-return]
 

@@ -114,6 +114,7 @@ class _Group:
         self, session: Session, name: str, nodes: dict[str, Node], texts: dict[str, bytes]
     ) -> None:
         self._session, self._name, self._nodes, self._texts = session, name, nodes, texts
+        self._may_be_missing = False  # whether an option lies above its innermost level
 
     def _malformed(self, cause: object) -> InvalidError:
         return InvalidError(f"{self._name} is malformed: {cause}")
@@ -124,6 +125,7 @@ class _Group:
             return self._untyped()
         del self._nodes[name + TYPE]
         levels = levels_of(name, self._texts[name + TYPE])
+        self._may_be_missing |= any(level["kind"] == "option" for level in levels)
         result = self._innermost(levels[-1], len(levels) - 1)
         self._check_length(result, levels[-1])
         for depth in reversed(range(len(levels) - 1)):
@@ -242,7 +244,9 @@ class _Group:
 
     def _inner(self, field: str, parts: list[str]) -> Layout:
         nodes = {found: self._nodes.pop(found) for found in parts}
-        return _Group(self._session, f"{self._name}/{field}", nodes, self._texts).layout()
+        group = _Group(self._session, f"{self._name}/{field}", nodes, self._texts)
+        group._may_be_missing = self._may_be_missing
+        return group.layout()
 
     def _children(self) -> dict[str, list[str]]:
         return _by_field(self._name, [x for x in self._nodes if x.startswith(self._name + "/")])
@@ -279,6 +283,6 @@ class _Group:
         total = sum(_extents.resolve(member.length) for member in members)
         ends = [_axes.reduce(index, reducer, keepdims=True) for reducer in ("min", "max")]
         least, most = download(_axes.concatenate(ends)).tolist()
-        if least < 0 or most >= total:
+        if least < -self._may_be_missing or most >= total:
             raise self._malformed(f"its index runs from {least} to {most}, for {total} items")
-        return Union(members, Rows(index), parameters)
+        return Union(members, Rows(index, optional=least < 0), parameters)
