@@ -103,7 +103,8 @@ class Adl:
         return [*map(filling, self._script["QUERIES"])]
 
     def _counts(self, queries: list[Callable[[Any], Json]], events: Any) -> Json:
-        counts, self._query_ms = {}, []
+        counts: Json = {}
+        self._query_ms = []
         for query in queries:
             start = time.perf_counter()
             counts |= {name: h.values(flow=True) for name, h in query(events).items()}
