@@ -9,6 +9,7 @@ import analyses
 import cancelling
 import graphs
 import handoff
+import reading
 import report.command
 import request_path.command
 import throughput.command
@@ -21,6 +22,7 @@ COMMANDS = {
     "graphs": graphs,
     "cancel": cancelling,
     "handoff": handoff,
+    "files": reading,
     "report": report.command,
 }
 

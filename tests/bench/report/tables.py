@@ -175,6 +175,7 @@ SECTIONS: dict[str, Callable[[Json], list[str]]] = {
     "analyses": requests,
     "graphs": requests,
     "handoff": requests,
+    "files": requests,
 }
 
 

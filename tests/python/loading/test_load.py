@@ -11,13 +11,14 @@ import pytest
 
 import arrayd
 from arrayd.__main__ import main
-from arrayd.files import FileError, _npz, load
+from arrayd.files import FileError, _numpy, load
 from daemons import BIN, Daemon
 
 MIB = 1 << 20
 # ru_maxrss would count this process's own peak, which the child inherits.
 PEAK = """
-import re, sys
+import os, re, sys
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # the bound is for each core
 from arrayd.__main__ import main
 assert main(sys.argv[1:]) == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
@@ -59,6 +60,15 @@ def test_the_command_lists_what_it_published(daemon, connection, npz):
     assert connection.open("/t/a").tolist() == [0, 1, 2]
 
 
+def test_several_files_and_a_warning(run, connection, tmp_path):
+    pytest.importorskip("pyarrow")
+    (tmp_path / "1.csv").write_text(",a\n0,1\n,\n1,2\n")
+    (tmp_path / "2.csv").write_text(",a\n0,2.5\n")
+    status, out, err = run(tmp_path / "1.csv", tmp_path / "2.csv", "/t", "--exclude", "")
+    assert (status, out, err.count("\n")) == (0, "/t/a: float64 [3]\n", 1)
+    assert err.startswith(f"arrayd: {tmp_path}/1.csv: ") and "line 3" in err
+
+
 @pytest.mark.parametrize("old", ["/t", "/t.offsets", "/t/a", "/t/other/deep"])
 def test_names_under_the_prefix_need_replace(connection, npz, old):
     for name in (old, "/t2", "/t.b"):
@@ -75,36 +85,33 @@ def test_nothing_shows_until_the_end_and_a_failure_leaves_nothing(
     daemon, connection, npz, monkeypatch
 ):
     connection.call("put", x=[9], out="/t/a")
-    read, seen = _npz.Reader.read, []
+    stream, seen = _numpy.Npz._stream, []
 
-    def failing(self, columns):
-        yield from read(self, columns)
-        with arrayd.connect(daemon.address) as other:
-            seen.extend(every_name(other))
-        raise OSError("the disk has gone")
+    def failing(self, column, rows):
+        yield from stream(self, column, rows)
+        if column.paths == (("b",),):
+            with arrayd.connect(daemon.address) as other:
+                seen.extend(every_name(other))
+            raise OSError("the disk has gone")
 
-    monkeypatch.setattr(_npz.Reader, "read", failing)
+    monkeypatch.setattr("arrayd.files._source.CHUNK_BYTES", 8)
+    monkeypatch.setattr(_numpy.Npz, "_stream", failing)
     with pytest.raises(FileError, match="the disk has gone"):
         load(connection, npz, "/t", replace=True)
     assert seen == every_name(connection) == ["/t/a"]
     assert connection.open("/t/a").tolist() == [9]
 
 
-@pytest.mark.parametrize("rows", [1, 3])
-def test_a_file_that_changes_is_not_published(connection, tmp_path, monkeypatch, rows):
-    pytest.importorskip("pyarrow")
-    from arrayd.files._csv import Reader
+def test_a_file_that_changes_is_not_published(connection, npz, monkeypatch):
+    stream = _numpy.Npz._stream
 
-    path, read = tmp_path / "t.csv", Reader.read
-    path.write_text("a\n1\n1\n")
+    def changing(self, column, rows):
+        os.utime(npz, (0, 0))
+        return stream(self, column, rows)
 
-    def changing(self, columns):
-        path.write_text("a\n" + "1\n" * rows)
-        return read(self, columns)
-
-    monkeypatch.setattr(Reader, "read", changing)
-    with pytest.raises(FileError, match="changed while it was read"):
-        load(connection, path, "/t")
+    monkeypatch.setattr(_numpy.Npz, "_stream", changing)
+    with pytest.raises(FileError, match="changed since it was opened"):
+        load(connection, npz, "/t")
     assert every_name(connection) == []
 
 
@@ -112,7 +119,7 @@ def test_a_file_that_changes_is_not_published(connection, tmp_path, monkeypatch,
     ("arguments", "status", "cause"),
     [
         ("gone.npz /t", 1, "gone.npz: No such file"),
-        (". /t --format npz", 1, "not a regular file"),
+        ("/dev/null /t --format npz", 1, "not a regular file"),
         ("t.dat /t", 1, "give --format"),
         ("t.npz /t --columns aa", 1, "matches no column; did you mean 'a'?"),
         ("t.npz /t --exclude *", 1, "leave no column"),

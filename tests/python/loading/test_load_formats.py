@@ -1,4 +1,4 @@
-"""Parquet, Arrow, ROOT and .npz files give the arrays that their own libraries read."""
+"""Loaded files give the arrays that their own libraries read."""
 
 import datetime
 import io
@@ -7,22 +7,18 @@ import zipfile
 import numpy as np
 import pytest
 
+import arrayd
 from arrayd.files import FileError, load
 
 ak = pytest.importorskip("awkward")
 pa = pytest.importorskip("pyarrow")
-pq = pytest.importorskip("pyarrow.parquet")
 uproot = pytest.importorskip("uproot")
 
 JETS = [[{"pt": 1.5, "q": 1}, {"pt": 2.5, "q": -1}], [], [{"pt": 4.0, "q": 1}], [], []]
 JET_ARRAYS = {"Jet.offsets": [0, 2, 2, 3, 3, 3], "Jet/pt": [1.5, 2.5, 4], "Jet/q": [1, -1, 1]}
 
 
-@pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    for module in ("_arrow", "_npz"):
-        monkeypatch.setattr(f"arrayd.files.{module}.PIECE_ITEMS", 4)
-    monkeypatch.setattr("arrayd.files._root.PIECE_BYTES", 4)
+pytestmark = pytest.mark.usefixtures("small_chunks")
 
 
 @pytest.fixture
@@ -38,22 +34,6 @@ def arrays(connection):
 @pytest.fixture
 def lists(arrays):
     return lambda path, **options: {k: v.tolist() for k, v in arrays(path, **options).items()}
-
-
-@pytest.fixture(params=["parquet", "arrow", "feather", "arrows"])
-def saved(request, tmp_path):
-    def saved(columns):
-        table, path = pa.table(columns), tmp_path / f"t.{request.param}"
-        if request.param == "parquet":
-            pq.write_table(table, path, row_group_size=3)
-            return path
-        new = pa.ipc.new_stream if request.param == "arrows" else pa.ipc.new_file
-        options = pa.ipc.IpcWriteOptions(compression="lz4" if request.param == "feather" else None)
-        with new(path, table.schema, options=options) as writer:
-            writer.write_table(table, max_chunksize=3)
-        return path
-
-    return saved
 
 
 def test_every_dtype_is_kept(saved, arrays):
@@ -97,39 +77,59 @@ def test_odd_names_stay_apart(saved, connection):
     assert all(table[name].tolist() == columns[name] for name in columns.keys() - {"a"})
 
 
-def test_what_cannot_be_represented_is_named_with_the_way_out(saved, lists, connection):
+def test_strings_nulls_times_and_nested_lists(saved, connection):
+    columns = {
+        "map": pa.array([[(1, 2)], []], pa.map_(pa.int8(), pa.int8())),
+        "deep": [[[1], None], None],
+        "day": [datetime.date(2012, 7, 4), None],
+        "Jet": [[{"tag": "b", "pt": 1.5}], []],
+        "kind": pa.array(["a", None]).dictionary_encode(),
+        "none": [None, None],
+        "x": [1, 2],
+    }
+    names = load(connection, path := saved(columns), "/t")
+    assert ak.to_backend(connection.open("/t"), "cpu").tolist() == connection.read(path).tolist()
+    assert {"/t/x", "/t/Jet.offsets", "/t/Jet/pt"} < set(names)
+    assert isinstance(connection.open("/t/x"), arrayd.Array)
+
+
+def test_a_fill_stands_in_for_missing_numbers(saved, lists, connection):
     path = saved(
         {
-            "map": pa.array([[(1, 2)]], pa.map_(pa.int8(), pa.int8())),
-            "deep": [[[1]]],
-            "day": [datetime.date(2012, 7, 4)],
-            "Jet": [[{"tag": "b", "pt": 1.5}]],
+            "x": [1, 2, 3, None],
+            "r": [{"y": 1, "s": "a"}, None, {"y": None, "s": "b"}, None],
+            "l": [[1, None], None, [], []],
         }
     )
-    with pytest.raises(FileError) as raised:
-        lists(path)
-    for part in ("'Jet.tag' (string)", "'deep' (lists within lists)", "'day' (date32", "(maps)"):
-        assert part in str(raised.value)
-    assert connection.names("/t") == []
-    advice = str(raised.value).rpartition("--exclude ")[2].split(",")
-    expected = {"Jet.offsets": [0, 1], "Jet/pt": [1.5]}
-    assert lists(path, exclude=advice) == lists(path, columns=["*.pt"]) == expected
-
-
-def test_nulls_need_a_fill(saved, lists):
-    path = saved({"x": [1, 2, 3, None], "r": [{"y": 1}, None] * 2, "l": [[1], None, [], []]})
-    with pytest.raises(FileError, match="'x' has nulls; .* --fill"):
-        lists(path, columns="x")
     with pytest.raises(FileError, match="'x' has nulls and is int64, which cannot hold --fill 0.5"):
         lists(path, columns="x", fill=0.5)
-    with pytest.raises(FileError, match="'l' has nulls in place of lists; pass --exclude l"):
-        lists(path, fill=0)
-    assert lists(path, exclude="l", fill=-1) == {"x": [1, 2, 3, -1], "r/y": [1, -1, 1, -1]}
+    assert lists(path, exclude=["l", "r.s"], fill=-1) == {
+        "x": [1, 2, 3, -1],
+        "r/y": [1, -1, -1, -1],
+    }
+    load(connection, path, "/t", fill=-1, replace=True)
+    table = connection.open("/t")
+    assert (table.l.tolist(), table.r.s.tolist()) == (
+        [[1, -1], None, [], []],
+        ["a", None, "b", None],
+    )
 
 
-def test_parquet_from_awkward(tmp_path, lists):
-    ak.to_parquet(ak.Array({"Jet": JETS}), tmp_path / "t.parquet")
+def test_a_refusal_is_short_and_gives_the_way_out(tmp_path, lists):
+    pickles = {f"objects{n}": np.array([None]) for n in range(300)}
+    np.savez(path := tmp_path / "t.npz", x=[1], **pickles)
+    with pytest.raises(FileError, match=r"'objects0' \(pickled objects\).* and 296 more") as raised:
+        lists(path)
+    assert len(str(raised.value)) < 500
+    with pytest.raises(FileError, match="pass --exclude objects1,objects2$"):
+        lists(path, columns=["x", "objects1", "objects2"])
+    assert lists(path, exclude="objects*") == {"x": [1]}
+
+
+def test_parquet_from_awkward(tmp_path, lists, connection):
+    ak.to_parquet(ak.Array({"Jet": ak.with_name(JETS, "Momentum4D")}), tmp_path / "t.parquet")
     assert lists(tmp_path / "t.parquet") == JET_ARRAYS
+    assert isinstance(connection.open("/t"), arrayd.Record)
 
 
 def test_a_nanoaod_tree_has_collections(tmp_path, lists, connection):
@@ -160,21 +160,17 @@ def test_choosing_a_tree(tmp_path, lists):
         lists(path)
     with pytest.raises(FileError, match="no tree 'note'"):
         lists(path, tree="note")
-    with pytest.raises(FileError, match=r"'s' \(string\)"):
-        lists(path, tree="dir/A")
     assert lists(path, tree="dir/A", exclude="s") == {"m": [[1, 0], [0, 1]]}
     assert lists(path, tree="Empty") == {"nx": [], "x": [], "x.offsets": [0]}
 
 
-def test_an_rntuple(tmp_path, lists):
+def test_an_rntuple(tmp_path, lists, connection):
     path = tmp_path / "t.root"
     events = ak.Array({"Jet": JETS, "o": [1, None, 3, 4, 5], "deep": [[[1]]] * 5})
     with uproot.recreate(path) as file:
         file.mkrntuple("Events", events[:2]).extend(events[2:])
-    with pytest.raises(FileError, match=r"'deep' \(lists within lists\)"):
-        lists(path)
-    with pytest.raises(FileError, match="'o' has nulls"):
-        lists(path, exclude="deep")
+    load(connection, path, "/t")
+    assert connection.open("/t").tolist() == events.tolist()
     assert lists(path, exclude="deep", fill=0) == JET_ARRAYS | {"o": [1, 0, 3, 4, 5]}
 
 
@@ -228,13 +224,12 @@ class Trap:
     ("members", "cause"),
     [
         ({"x": np.array([Trap()])}, r"'x' \(pickled objects\)"),
-        ({"x": ["a"], "y": [1j]}, r"'x' \(string\), 'y' \(complex128\)"),
+        ({"x": np.ones(1, np.longdouble)}, r"'x' \(float128\)"),
         ({"x": [1, 2], "x.offsets": [0, 1, 2, 2, 1]}, "decreases"),
         ({"x": [1, 2], "x.offsets": [-1, 2]}, "negative"),
         ({"x": [1, 2], "x.offsets": [0, 3]}, "reaches 3, past the 2 items"),
         ({"x": [1, 2], "x.offsets": [0.0, 2.0]}, "is float64"),
         ({"x.a": [1], "x.b": [1, 2], "x.offsets": [0, 1]}, "'x.a' has 1 items and 'x.b' has 2"),
-        ({"x.y": [1], "x.y.offsets": [0, 1], "x.offsets": [0, 1]}, "lists within lists"),
         ({"x": np.zeros((1,) * 9)}, "more than 8 axes"),
     ],
 )

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import argparse
 import csv
-import logging
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from . import DeniedError, DisconnectedError, Error, InvalidError, connect
 from ._daemon import become_daemon
-from .files import load
+from .files import FileWarning, load
 from .files._formats import FORMATS
 
 # As arrayctl's.
@@ -28,11 +28,15 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _fail(message: object, status: int) -> int:
+    _say(message)
+    return status
+
+
+def _say(message: object) -> None:
     """One line, in which a file's text cannot drive the terminal."""
     line = re.sub(r"\s*\n\s*", " ", str(message).strip())
     line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
     print(f"arrayd: {line}", file=sys.stderr)
-    return status
 
 
 def _name_list(text: str) -> list[str]:
@@ -83,26 +87,28 @@ def _delimiter(text: str) -> str:
 def _add_load(command: argparse.ArgumentParser) -> None:
     names: dict[str, Any] = {"type": _name_list, "action": "extend", "metavar": "A,B"}
     add = command.add_argument
-    add("path", metavar="FILE")
+    add("path", metavar="FILE", nargs="+")
     add("prefix", metavar="/PREFIX")
     add("--format", choices=FORMATS, help="by default, the file's extension says")
     add("--columns", **names, help="load only these; * and ? are wildcards")
     add("--exclude", **names, help="leave these out")
-    add("--fill", type=_number, metavar="NUMBER", help="stands in for nulls and empty cells")
+    add("--fill", type=_number, metavar="NUMBER", help="stands in for missing numbers")
     add("--replace", action="store_true", help="remove what is already under the prefix")
     add("-q", "--quiet", action="store_true", help="show no progress, and do not list the arrays")
 
     add = command.add_argument_group("ROOT").add_argument
-    add("--tree", metavar="NAME", help="the TTree or RNTuple, if there are several")
+    add("--tree", metavar="NAME", help="the TTree or RNTuple; by default, the only one or Events")
 
     add = command.add_argument_group("CSV").add_argument
     add("--encoding", metavar="NAME", help="if it is not UTF-8, such as utf-16 or cp1252")
     add("--delimiter", type=_delimiter, metavar="MARK", help="the character between cells, or tab")
     add("--decimal", metavar="MARK", help="the decimal mark, . or ,")
+    add("--dates", metavar="ORDER", help="dmy or mdy, for dates such as 01/02/2024")
     add("--header", type=int, metavar="LINE", help="the line that names the columns")
     add("--names", **names, help="name the columns; without --header, there is no header")
     add("--skip-lines", type=_line_list, action="extend", metavar="2,7-9", help="leave these out")
     add("--keep-totals", action="store_true", help="load a row that looks like totals")
+    add("--keep-empty-rows", action="store_true", help="take empty rows for missing values")
     add("--dtype", type=_dtype_list, action="extend", metavar="A=DTYPE", help="such as pt=float32")
 
     add = command.add_argument_group("connection").add_argument
@@ -118,14 +124,14 @@ def _add_load(command: argparse.ArgumentParser) -> None:
 
 def _parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     parser = _Parser(prog="python -m arrayd", allow_abbrev=False)
-    summary = "Publish the columns of a Parquet, Arrow, ROOT, .npz or CSV file."
+    summary = "Publish the columns of ROOT, Parquet, Arrow, CSV, JSON Lines, .npy or .npz files."
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     commands.add_parser("serve", help="Run a shared daemon. It takes the daemon's flags.")
     command = commands.add_parser(
         "load",
         help=summary,
         description=summary,
-        usage="%(prog)s FILE /PREFIX [OPTION]...",
+        usage="%(prog)s FILE... /PREFIX [OPTION]...",
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
@@ -135,15 +141,15 @@ def _parse(arguments: Sequence[str] | None) -> dict[str, Any]:
 
 def _load(given: dict[str, Any]) -> int:
     quiet = given.pop("quiet", False)
-    logging.basicConfig(format="arrayd: %(message)s")
-    logging.getLogger("arrayd.files").setLevel(logging.WARNING if quiet else logging.INFO)
     if given.pop("token_in_clear", False):
         os.environ["ARRAYD_TOKEN_IN_CLEAR"] = "1"
     try:
         connection = connect(**{key: given.pop(key, None) for key in CONNECTING})
     except (DeniedError, DisconnectedError) as error:
         return _fail(error, UNREACHABLE)
-    with connection:
+    with connection, warnings.catch_warnings():
+        warnings.simplefilter("always", FileWarning)
+        warnings.showwarning = lambda message, *_, **__: _say(message)
         given["dtype"] = dict(given.get("dtype", ()))
         names = load(connection, progress=False if quiet else None, **given)
         for name in () if quiet else names:

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import os
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self, overload
 
@@ -26,6 +26,8 @@ from ._handoff._import import Importer
 from ._wire import _connect
 from ._wire._channel import Channel
 from ._wire._connect import FilePath, TlsFiles
+from .files import _read
+from .files._locations import Paths
 
 _CANCEL_TIMEOUT = 2
 
@@ -157,6 +159,43 @@ class Connection:
         virtual are read and uploaded when they are first used.
         """
         return _interop.to_daemon(self._session, data)
+
+    def read(
+        self,
+        paths: Paths,
+        columns: Sequence[str] | None = None,
+        entries: slice | None = None,
+        tree: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """An `ak.Array` of a file, a list of files, a glob, a folder or a URL.
+
+        Each column is read and uploaded when it is first used. `columns` are names or wildcards,
+        `entries` is a slice of the rows, and `tree` is a ROOT file's. The other options are those
+        of `arrayd.files.load`, from `format` and `exclude` to the ones for CSV.
+        """
+        wrap = _interop.wrapper()
+        return wrap(
+            _read.read(self._session, paths, entries, columns=columns, tree=tree, **options)
+        )
+
+    def iterate(
+        self,
+        paths: Paths,
+        columns: Sequence[str] | None = None,
+        entries: slice | None = None,
+        tree: str | None = None,
+        *,
+        step_size: int | str | None = None,
+        **options: Any,
+    ) -> Iterator[Any]:
+        """As `read`, but in chunks, each of which is decoded while the one before is analysed.
+
+        `step_size` is a number of rows, or a size such as "200 MB" for all the chosen columns. By
+        default it is an eighth of the daemon's memory, up to 512 MiB. No chunk spans two files.
+        """
+        wrap, options = _interop.wrapper(), options | {"columns": columns, "tree": tree}
+        return map(wrap, _read.iterate(self._session, paths, entries, step_size, **options))
 
     def from_dlpack(self, tensor: Any) -> Array:
         """Copies a tensor of PyTorch, CuPy, JAX or NumPy, after the work that is queued on it.

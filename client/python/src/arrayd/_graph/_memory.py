@@ -2,9 +2,11 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from .. import _dtypes
-from .._dtypes import MAX_RANK, Host
+from .._dtypes import MAX_RANK, DType, Host
 from .._errors import OutOfMemoryError, UnrepresentableError
 from .._wire._private_names import Binding
 from .._wire._transfer import LARGE
@@ -16,6 +18,8 @@ LARGE_INPUT = 64 << 10  # a smaller array is not worth a wait to free, or to spa
 SHARE_OF_MEMORY = 1 / 8
 _MOST_NEW_BYTES = 256 << 20
 _MAX_DEPTH = 256
+
+T = TypeVar("T")
 
 
 def store(nodes: Sequence[Node], to_read: bool = False) -> None:
@@ -43,14 +47,28 @@ def upload(session: Session, array: Host, what: str = "the array", least: int = 
     if array.nbytes < least or not session.is_attached:
         node.literal = _dtypes.copy_to_literal(array, dtype)
         return node
+    node.binding = _with_room(session, partial(_run.send_array, session, array))
+    return node
+
+
+def allocate(session: Session, dtype: DType, shape: tuple[int, ...]) -> Node:
+    """A stored array of zeros, for `Transfers.write` to fill before anything else sees it."""
+    node, binding = Node(session, dtype, shape), Binding(session.channel.names)
+    arguments = {"shape": shape, "dtype": _dtypes.NAMES[dtype], "out": binding.name}
+    _with_room(session, partial(_run.request, "full", session, **arguments))
+    node.binding = binding
+    session.new_bytes += node.nbytes(0)
+    return node
+
+
+def _with_room(session: Session, make: Callable[[], T]) -> T:
     _check_new_bytes(session)
     try:
-        node.binding = _run.send_array(session, array)
+        return make()
     except OutOfMemoryError:
         if not _release_abandoned(session, ()):
             raise
-        node.binding = _run.send_array(session, array)
-    return node
+        return make()
 
 
 def download(node: Node) -> Host:

@@ -19,6 +19,7 @@ class Session:
     channel: Channel
     hello: dict[str, Any]  # the daemon's reply
     transfers: Transfers
+    progress: bool | None  # whether bars are forced or forbidden
 
     def __init__(self, asarray: "Callable[[Session, Any], Any]") -> None:
         self.asarray = asarray  # it makes every class of array, and so lies above them all
@@ -36,7 +37,7 @@ class Session:
 
     def attach(self, channel: Channel, progress: bool | None) -> "Session":
         self.channel, self.transfers = channel, Transfers(channel, progress)
-        self.is_attached = True
+        self.progress, self.is_attached = progress, True
         return self
 
     def memory_limit(self) -> int:

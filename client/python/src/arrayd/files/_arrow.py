@@ -3,111 +3,135 @@
 from __future__ import annotations
 
 import mmap
+import weakref
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from itertools import accumulate, pairwise
+from typing import Any
 
 import pyarrow as pa
-from pyarrow import types
 
-from . import _table as table
-from ._source import PIECE_ITEMS, Column, FileError, Options, filler
-from ._table import Chunk, Table
+from . import _source
+from ._from_arrow import ArrowSource, Bookmarks
+from ._locations import Location
+from ._source import Column, FileError, Request, Stream, overlap, rows_per_chunk
+from ._types import Path
 
 
-class Reader(Table):
-    def __init__(self, file: BinaryIO, options: Options) -> None:
-        super().__init__(file, options)
-        self._map = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-        if self._map[:4] == b"FEA1":
+class Opener:
+    """Opens a file for Arrow. A local one has one descriptor, and that only while it is read."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._shared: weakref.ref[Any] | None = None
+
+    def __call__(self) -> Any:
+        if self._location.fs:
+            file = self._location.fs.open(self._location.path, "rb", cache_type="none")
+            return pa.PythonFile(file, "r")
+        if (file := self._shared and self._shared()) is None:
+            file = pa.OSFile(self._location.path)
+            self._shared = weakref.ref(file)
+        return file
+
+
+class Ipc(ArrowSource):
+    def __init__(self, location: Location, request: Request) -> None:
+        super().__init__()
+        self._location, self._bookmarks = location, Bookmarks(request)
+        with location.open() as file:
+            magic = file.read(6)
+        if magic.startswith(b"FEA1"):
             raise FileError("it is Feather version 1; save it again as version 2")
-        reader = self._open()
-        self.columns = columns_of(reader.schema)
-        counts_itself = hasattr(reader, "count_rows")
-        self.rows = reader.count_rows() if counts_itself else sum(map(len, self._batches()))
-        self._unmap_pages()
+        self._is_stream = magic != b"ARROW1"
+        self._is_mapped = not location.fs
+        reader, mapped = self._reader(None)
+        self._names: list[str] = reader.schema.names
+        counts, self._widths = self._survey(reader, mapped)
+        self._batches = [range(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+        self.rows = sum(counts)
+        self.describe(reader.schema, request)
 
-    def chunks(self, columns: list[Column]) -> Iterator[Chunk]:
-        for batch in self._batches():
-            for column in columns:
-                field = batch.select([column.path[0]])
-                step = rows_per_piece(field.get_total_buffer_size() // 8, len(field))
-                for start in range(0, len(field), step):
-                    piece = field.slice(start, step)
-                    piece.validate(full=True)  # Arrow would follow damaged offsets anywhere
-                    yield chunk_of(piece, column, self.options.fill)
-                    self._unmap_pages()
+    def _survey(self, reader: Any, mapped: mmap.mmap | None) -> tuple[list[int], list[float]]:
+        """The rows of each batch, and each field's bytes for a row of the first."""
+        batches = filter(len, self._each(reader, mapped, None))
+        if (first := next(batches, None)) is None:
+            return [], [0] * len(self._names)
+        widths = [array.get_total_buffer_size() / len(first) for array in first.columns]
+        if mapped and not _lies_in(first, pa.py_buffer(mapped)):
+            self._is_mapped = False  # it is compressed
+        narrowest = sorted(range(len(widths)), key=widths.__getitem__)[:1]
+        return [len(batch) for batch in self._each(*self._reader(narrowest), None)], widths
 
-    def _open(self) -> Any:
-        # Asking for only some fields would make Arrow copy each batch whole.
-        opener = pa.ipc.open_file if self._map[:6] == b"ARROW1" else pa.ipc.open_stream
-        return opener(pa.py_buffer(self._map))
+    def unit(self, path: Path) -> Path:
+        return super().unit(path if self._is_mapped else self.stored_path(path)[:1])
 
-    def _batches(self) -> Iterator[Any]:
-        batches = reader = self._open()
-        if isinstance(reader, pa.ipc.RecordBatchFileReader):
-            batches = map(reader.get_batch, range(reader.num_record_batches))
-        for batch in batches:
+    def size(self, path: Path) -> int:
+        return int(self.rows * sum(self._widths[field] for field in self._fields([path])))
+
+    def streams(self, column: Column, rows: range) -> list[Stream]:
+        fields = self._fields(column.paths) or [0]
+        if self._is_stream:
+            return [self._stream(column, fields, None, rows)]
+        width = sum(self._widths[field] for field in fields)
+        runs, room = list[list[int]](), 0.0
+        for number, whole in enumerate(self._batches):
+            if overlap(rows, whole):
+                if room <= 0:
+                    runs.append([])
+                    room = _source.CHUNK_BYTES
+                runs[-1].append(number)
+                room -= width * len(whole)
+        return [self._stream(column, fields, run, rows) for run in runs]
+
+    def _fields(self, paths: tuple[Path, ...] | list[Path]) -> list[int]:
+        wanted = {self.stored_path(path)[:1] for path in paths}
+        return [number for number, name in enumerate(self._names) if (name,) in wanted]
+
+    def _stream(
+        self, column: Column, fields: list[int], run: list[int] | None, rows: range
+    ) -> Stream:
+        whole = range(self.rows)
+        if run:
+            whole = range(self._batches[run[0]].start, self._batches[run[-1]].stop)
+        pieces = self._pieces(fields, run)
+        for piece in self._bookmarks.read(column.paths, overlap(rows, whole), whole, pieces):
+            piece.validate(full=True)  # Arrow would follow damaged offsets anywhere
+            chunk = self.chunk(piece, column)
+            yield chunk.copy() if self._is_mapped else chunk
+
+    def _pieces(self, fields: list[int], run: list[int] | None) -> Iterator[Any]:
+        reader, mapped = self._reader(fields)
+        for batch in self._each(reader, mapped, run):
             batch.validate()
+            chosen = batch.select(fields) if mapped else batch
+            step = rows_per_chunk(chosen.get_total_buffer_size(), len(chosen))
+            for start in range(0, len(chosen), step):
+                yield chosen.slice(start, step)
+                _unmap_pages(mapped)
+
+    def _each(self, reader: Any, mapped: mmap.mmap | None, run: list[int] | None) -> Iterator[Any]:
+        if not self._is_stream:
+            reader = map(reader.get_batch, run or range(reader.num_record_batches))
+        for batch in reader:
             yield batch
-            self._unmap_pages()
+            _unmap_pages(mapped)
 
-    def _unmap_pages(self) -> None:
-        """Mapping spares reading a huge batch whole, but its pages would stay resident."""
-        self._map.madvise(mmap.MADV_DONTNEED)
-
-
-def rows_per_piece(items: int, rows: int) -> int:
-    return max(1, PIECE_ITEMS * rows // max(items, rows, 1))
-
-
-def columns_of(schema: Any) -> list[Column]:
-    """A column for each leaf of the schema, in order."""
-    return [leaf for f in schema for leaf in _leaves(Column(f.name, (f.name,)), f.type)]
+    def _reader(self, fields: list[int] | None) -> tuple[Any, mmap.mmap | None]:
+        opener = pa.ipc.open_stream if self._is_stream else pa.ipc.open_file
+        if self._is_mapped:  # where asking for only some fields would make Arrow copy them
+            with self._location.open() as file:
+                mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+            return opener(pa.py_buffer(mapped)), mapped
+        options = pa.ipc.IpcReadOptions(use_threads=fields is None, included_fields=fields)
+        return opener(Opener(self._location)(), options=options), None
 
 
-def _is_list(kind: Any) -> bool:
-    return isinstance(kind, (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType))
+def _lies_in(batch: Any, file: Any) -> bool:
+    buffers = (buffer for array in batch.columns for buffer in array.buffers() if buffer)
+    return all(0 <= buffer.address - file.address < file.size for buffer in buffers if buffer.size)
 
 
-def _leaves(column: Column, kind: Any) -> Iterator[Column]:
-    if isinstance(kind, pa.BaseExtensionType):
-        yield from _leaves(column, kind.storage_type)
-    elif types.is_dictionary(kind):
-        yield from _leaves(column, kind.value_type)
-    elif types.is_struct(kind) and kind.num_fields:
-        for field in kind:
-            yield from _leaves(table.into_field(column, field.name), field.type)
-    elif types.is_map(kind):
-        yield from _leaves(table.refused(column, "maps"), kind.field(0).type)
-    elif _is_list(kind):
-        yield from _leaves(table.into_list(column), kind.value_type)
-    elif types.is_fixed_size_list(kind):
-        yield from _leaves(table.into_axis(column, kind.list_size), kind.value_type)
-    elif types.is_floating(kind):
-        yield table.of_dtype(column, f"float{kind.bit_width}")
-    else:
-        yield table.of_dtype(column, str(kind))
-
-
-def chunk_of(batch: Any, column: Column, fill: float | None) -> Chunk:
-    array, fields, counts = batch.column(column.path[0]), iter(column.path[1:]), None
-    while not types.is_primitive(array.type):
-        if isinstance(array, pa.ExtensionArray):
-            array = array.storage
-        elif types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        elif types.is_struct(array.type):
-            # Unlike field(), flatten() passes the struct's own nulls down.
-            array = array.flatten()[array.type.get_field_index(next(fields))]
-        elif array.null_count:
-            raise table.null_list(column)
-        else:
-            if _is_list(array.type):
-                counts = array.value_lengths().to_numpy()
-            array = array.flatten()
-    if array.null_count and types.is_float16(array.type):  # which not every Arrow can fill
-        bits = int(filler(column, fill).view("uint16"))
-        array = array.view(pa.uint16()).fill_null(bits).view(array.type)
-    elif array.null_count:
-        array = array.fill_null(pa.scalar(filler(column, fill).item(), array.type))
-    return Chunk(column, array.to_numpy(zero_copy_only=False), counts)
+def _unmap_pages(mapped: mmap.mmap | None) -> None:
+    """Mapping spares reading a huge batch whole, but its pages would stay resident."""
+    if mapped:
+        mapped.madvise(mmap.MADV_DONTNEED)

@@ -1,4 +1,4 @@
-"""Picks the columns to load, and stops at any that cannot be loaded as it is."""
+"""Picks the columns that a request names."""
 
 from __future__ import annotations
 
@@ -6,66 +6,61 @@ import csv
 import difflib
 import io
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from ._source import Column, FileError, Source
+from ._source import FileError, Request
+from ._types import Path
 
 SHOWN = 8
+_LONGEST_NAME = 80
+_LONGEST_ADVICE = 400
+
+Aliases = Mapping[Path, Sequence[str]]
 
 
-def select(source: Source, wanted: Sequence[str] | None, unwanted: Sequence[str]) -> list[Column]:
-    every = source.columns
-    kept = set(every) if wanted is None else _matching(every, wanted, "--columns")
-    kept -= _matching(every, unwanted, "--exclude")
-    chosen = [column for column in every if column in kept]
-    if not chosen:
-        raise FileError("--columns and --exclude leave no column" if every else "it has no columns")
-    if bad := [column for column in chosen if column.problem]:
-        causes = _some(f"{column.name!r} ({column.problem})" for column in bad)
-        raise FileError(
-            f"arrayd cannot represent {causes}; choose others with --columns, or pass "
-            f"--exclude {_as_argument(column.name for column in bad)}"
-        )
-    uses = Counter(column.path for column in chosen)
-    for column in chosen:
-        if column.name and uses[column.path] > 1:
-            raise FileError(
-                f"{uses[column.path]} columns are named {column.name!r}; {source.renaming}, "
-                f"or pass {column.exclusion}"
-            )
-    return chosen
+def select(columns: Aliases, request: Request, strict: bool = True) -> list[Path]:
+    """In the file's order. Under `strict`, a pattern that matches nothing is an error."""
+    kept = set(columns)
+    if request.columns is not None:
+        kept = _matching(columns, request.columns, "--columns", strict)
+    kept -= _matching(columns, request.exclude, "--exclude", strict)
+    if strict and not kept:
+        raise FileError("--columns and --exclude leave no column")
+    return [path for path in columns if path in kept]
 
 
-def _matching(columns: list[Column], patterns: Sequence[str], option: str) -> set[Column]:
+def _matching(columns: Aliases, patterns: Sequence[str], option: str, strict: bool) -> set[Path]:
     """A pattern is a column, a record with all its fields or, failing those, a wildcard."""
-    found = set()
+    known: dict[str, list[Path]] = {}
+    for path, aliases in columns.items() if patterns else ():
+        for name in (*aliases, *(".".join(path[: n + 1]) for n in range(len(path)))):
+            known.setdefault(name, []).append(path)
+    found: set[Path] = set()
     for pattern in patterns:
-        hits = [column for column in columns if pattern in _names(column)] or [
-            column for column in columns if any(fnmatchcase(n, pattern) for n in _names(column))
-        ]
-        if not hits:
-            names = [column.name for column in columns]
-            near = difflib.get_close_matches(pattern, names)
-            hint = f"did you mean {_some(map(repr, near))}?"
-            hint = hint if near else f"there are {_some(map(repr, names))}"
-            raise FileError(f"{option} has {pattern!r}, which matches no column; {hint}")
-        found.update(hits)
+        names = [pattern] if pattern in known else [x for x in known if fnmatchcase(x, pattern)]
+        if strict and pattern and not names:
+            near = difflib.get_close_matches(pattern, known)
+            hint = f"did you mean {some(map(quoted, near))}?"
+            hint = hint if near else f"there are {some(map(quoted, known)) or 'none with names'}"
+            raise FileError(f"{option} has {quoted(pattern)}, which matches no column; {hint}")
+        found.update(path for name in names for path in known[name])
     return found
 
 
-def _names(column: Column) -> list[str]:
-    return [column.name, *(".".join(column.path[: n + 1]) for n in range(len(column.path)))]
+def quoted(name: str) -> str:
+    return repr(name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}...")
 
 
-def _some(items: Iterable[str]) -> str:
+def some(items: Iterable[str], shown: int = SHOWN) -> str:
     every = list(items)
-    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
-    return ", ".join(every[:SHOWN]) + more
+    more = f" and {len(every) - shown} more" if len(every) > shown else ""
+    return ", ".join(every[:shown]) + more
 
 
-def _as_argument(names: Iterable[str]) -> str:
+def exclusion(names: Iterable[str]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(names)
-    return shlex.quote(text.getvalue())
+    if len(text.getvalue()) > _LONGEST_ADVICE:
+        return "--exclude with their names or wildcards"
+    return f"--exclude {shlex.quote(text.getvalue())}"
