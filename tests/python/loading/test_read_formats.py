@@ -237,6 +237,23 @@ def test_an_rntuple(connection, tmp_path):
     assert connection.read(path, columns="Jet.q", entries=slice(1, 3)).Jet.q.tolist() == [[], [1]]
 
 
+def test_an_rntuple_with_a_field_that_uproot_refuses(connection, tmp_path, monkeypatch):
+    with uproot.recreate(path := tmp_path / "t.root") as file:
+        file.mkrntuple("Events", ak.Array({"Jet": JETS, "blob": range(5)}))
+    to_akform = uproot.behaviors.RNTuple.HasFields.to_akform
+
+    def refusing(self, **options):
+        if self.name in ("Events", "blob"):
+            raise NotImplementedError("streamer fields")
+        return to_akform(self, **options)
+
+    monkeypatch.setattr(uproot.behaviors.RNTuple.HasFields, "to_akform", refusing)
+    table = connection.read(path)
+    assert table.Jet.tolist() == JETS.tolist()
+    with pytest.raises(FileError, match="'blob' cannot be read: .* streamer fields"):
+        host(table.blob)
+
+
 CUBE = np.arange(105).reshape(5, 3, 7)
 ARRAYS = {
     "cube": CUBE,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .._errors import Error, InvalidError
 from ._locations import Location
+from ._select import exclusion
 from ._source import FileError, Options, Request, brief
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
@@ -52,7 +53,8 @@ class Format(NamedTuple):
         except Exception as error:  # the libraries meet a damaged file with every class there is
             where = f", in column {column!r}" if column else ""
             message = f"{location.name}: cannot be read as {self.title}{where}: {brief(error)}"
-            raise FileError(message) from error
+            advice = f"; {exclusion([column])} leaves it out" if column else ""
+            raise FileError(message + advice) from error
 
 
 CSV_OPTIONS = (

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import pathlib
+import queue
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import uproot
 
 from . import _from_awkward, _source, _types
 from ._locations import Location
 from ._select import some
-from ._source import Column, FileError, Request, Source, Stream, brief
+from ._source import Column, FileError, Request, Source, Stream, brief, rows_per_chunk
 from ._types import Path, Type
 
 TREES = {"TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"}
 _TREES_SHOWN = 20
+_SMALLEST_SHARE = 2  # of a chunk; for less, calling uproot costs more than sharing gains
 
 
 class Branch(NamedTuple):
@@ -50,8 +54,6 @@ class Root(Source):
         if request.purpose == "load":
             branches = self._collected(branches)
         self.type = _types.merge([branch.type for branch in branches] or [_types.record([])])
-        if not self._is_ttree and request.purpose != "load":
-            self.type = _from_awkward.type_of(self._tree.to_akform()[0])
         self._branches = {path: x for x in branches for path, _ in _types.leaves(x.type)}
 
     def _collected(self, branches: list[Branch]) -> list[Branch]:
@@ -132,15 +134,46 @@ class Root(Source):
         """The entries at which reading can stop without decompressing anything twice."""
         if not self._is_ttree:
             return [int(cluster.num_first_entry) for cluster in self._tree.cluster_summaries]
-        # Smaller than other formats' chunks, since decompressing them takes far longer.
-        baskets = _source.CHUNK_BYTES // 2 * source.num_baskets // max(source.uncompressed_bytes, 1)
-        return list(map(int, source.entry_offsets[:: max(int(baskets), 1)]))
+        step = rows_per_chunk(int(source.uncompressed_bytes), source.num_baskets)
+        # A column that is read alone should still occupy every core, if it has the baskets.
+        share = max(source.num_baskets // _source.cores(), step // _SMALLEST_SHARE, 1)
+        return list(map(int, source.entry_offsets[:: min(step, share)]))
+
+
+class _LocalFile(uproot.source.chunk.Source):  # type: ignore[misc]
+    """Reads on the thread that asks, where uproot's own sources pass each read between threads."""
+
+    closed = False
+
+    def __init__(self, file_path: str, **_: Any) -> None:
+        super().__init__()
+        self._file_path, self._num_bytes = file_path, os.path.getsize(file_path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def chunk(self, start: int, stop: int) -> Any:
+        return self.chunks([(start, stop)], queue.SimpleQueue())[0]
+
+    def chunks(self, ranges: list[tuple[int, int]], notifications: Any) -> list[Any]:
+        found = []
+        with open(self._file_path, "rb", buffering=0) as file:
+            for start, stop in ranges:
+                data = os.pread(file.fileno(), max(min(stop, self._num_bytes) - start, 0), start)
+                done = uproot.source.futures.TrivialFuture(data)
+                found.append(uproot.source.chunk.Chunk(self, start, stop, done))
+                notifications.put(found[-1])
+        return found
 
 
 def _open(location: Location) -> Any:
+    if location.fs:
+        return uproot.open(location.open(), array_cache=None)
     # Given a string, uproot would take what follows a colon for the name of a tree.
-    file = location.open() if location.fs else pathlib.Path(location.path)
-    return uproot.open(file, array_cache=None)
+    return uproot.open(pathlib.Path(location.path), handler=_LocalFile, array_cache=None)
 
 
 def _choose_tree(directory: Any, wanted: str | None) -> Any:
@@ -163,6 +196,10 @@ def _counter(branch: Branch) -> str | None:
         return None
 
 
+def _refused(error: Exception) -> Type:
+    return _types.unreadable(f"uproot refuses it: {brief(error)[:100]}")
+
+
 def _type_of(branch: Any, keeps_objects_whole: bool) -> Type:
     try:
         try:
@@ -170,7 +207,7 @@ def _type_of(branch: Any, keeps_objects_whole: bool) -> Type:
         except Exception:  # noqa: BLE001 (it reads some branches whose type it cannot foretell)
             form = branch.array(entry_stop=1).layout.form
     except Exception as error:  # noqa: BLE001 (uproot has no one class for it)
-        return _types.unreadable(f"uproot refuses it: {brief(error)[:100]}")
+        return _refused(error)
     # The members of an object that is parsed as it is read may not be quite those foretold.
     is_parsed = isinstance(branch.interpretation, uproot.AsObjects)
     if keeps_objects_whole and is_parsed and "__record__" in form.to_json():
@@ -180,7 +217,10 @@ def _type_of(branch: Any, keeps_objects_whole: bool) -> Type:
 
 def _flat_branches(tree: Any) -> Iterator[Branch]:
     """As in `tree.arrays()`, the members of a split object stand beside the other branches."""
-    found = {key: branch for key, branch in tree.iteritems(recursive=True) if not branch.branches}
+    found: dict[str, Any] = {}
+    for key, branch in tree.iteritems(recursive=True):
+        if not branch.branches:
+            found.setdefault(key, branch)  # of two with one name, uproot gives the first
     uses = Counter(branch.name for branch in found.values())
     for key, branch in found.items():
         parts = key.split("/")
@@ -201,8 +241,14 @@ def _nested_branches(parent: Any, path: Path) -> Iterator[Branch]:
 
 
 def _fields(ntuple: Any) -> Iterator[Branch]:
-    whole = _from_awkward.type_of(ntuple.to_akform()[0])
-    for name, type in whole.items():
+    known: dict[str, Type] = {}
+    with contextlib.suppress(Exception):  # one field that uproot refuses spoils the quick way
+        known.update(_from_awkward.type_of(ntuple.to_akform()[0]).items())
+    for name in ntuple.keys(recursive=False):
+        try:
+            type = known.get(name) or _from_awkward.type_of(ntuple[name].to_akform()[0]).content
+        except Exception as error:  # noqa: BLE001
+            type = _refused(error)
         table = _types.nested((name,), type)
         for field, path, inner in _subfields(ntuple[name], (name,), type):
             leaves = [leaf for leaf, _ in _types.leaves(inner, path)]

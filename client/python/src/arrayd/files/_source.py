@@ -154,7 +154,8 @@ def overlap(a: range, b: range) -> range:
 
 
 def rows_per_chunk(nbytes: int, rows: int) -> int:
-    return max(1, CHUNK_BYTES * rows // max(nbytes, rows, 1))
+    """For chunks of even size."""
+    return max(1, math.ceil(rows / max(round(max(nbytes, rows) / CHUNK_BYTES), 1)))
 
 
 def brief(cause: object) -> str:

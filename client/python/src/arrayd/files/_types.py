@@ -158,7 +158,7 @@ def merge(types: Sequence[Type]) -> Type:
         return unreadable("several columns of that name")
     if first.kind != "record":
         return first.around(merge([type.content for type in types]))
-    return record([(name, merge(found)) for name, found in _by_field(types).items()])
+    return with_fields(first, [(name, merge(found)) for name, found in _by_field(types).items()])
 
 
 def distinct(type: Type, advice: str) -> Type:

@@ -22,6 +22,8 @@ from ._types import CODES, Chunk, Path, Type
 # The way from the table's type to one within it: a name for a field, and None for a content.
 Place = tuple[str | None, ...]
 
+_NO_OFFSETS = np.empty(0, INT64)
+
 
 def path_of(place: Place) -> Path:
     return tuple(step for step in place if step is not None)
@@ -47,10 +49,13 @@ class _Buffer:
         self._waiting_bytes = self._written = 0
 
     def append(self, values: Host) -> None:
+        least = min(LARGE, _source.CHUNK_BYTES)
+        if values.nbytes >= least:  # which is not worth copying to join the others
+            self._flush()
         if values.size:
             self._waiting.append(values.reshape(-1).view(self._dtype))
             self._waiting_bytes += values.nbytes
-        if self._waiting_bytes >= min(LARGE, _source.CHUNK_BYTES):
+        if self._waiting_bytes >= least:
             self._flush()
 
     def assign(self, row: int, at: list[Any], values: Host) -> None:
@@ -76,8 +81,9 @@ class _Buffer:
         return np.concatenate([np.empty(0, self._dtype), *waiting])
 
     def _flush(self) -> None:
-        if not len(values := self._take()):
+        if not self._waiting:
             return
+        values = self._take()
         if self._length is None:
             shape = (len(values) // math.prod(self._shape), *self._shape)
             self._pieces.append(_memory.allocate(self._session, self._dtype, shape))
@@ -124,6 +130,7 @@ class Writer:
         self._type, self._place, self.length, self._checksum = type, place, 0, 0
         self._parts: list[Any] = []  # on the host: the layouts, or the latest dictionary
         self._has_nulls = False
+        self._scratch = _NO_OFFSETS
         self._buffer: _Buffer | None = None
         length = lengths.get(place) if length is None else length
         if type.kind == "numbers":
@@ -134,7 +141,6 @@ class Writer:
             self._buffer = _Buffer(session, BOOL, (), length)
         elif type.kind == "list" and claims(place):
             self._buffer = _Buffer(session, INT64, (), None if length is None else length + 1)
-            self._buffer.append(np.zeros(1, INT64))
         if type.kind in ("list", "category"):
             length = None
         elif type.kind == "regular" and length is not None:
@@ -153,8 +159,7 @@ class Writer:
         if (buffer := self._buffer) is None:
             pass
         elif kind == "list":
-            shift = self._children[0].length - int(chunk.data[0])
-            buffer.append(np.add(chunk.data[1:], shift, dtype=INT64))
+            self._append_offsets(buffer, chunk)
         elif kind == "option":
             self._append_mask(buffer, chunk)
         elif kind == "category":
@@ -170,6 +175,19 @@ class Writer:
         self.length += chunk.length
         for writer, child in zip(self._children, children, strict=False):
             writer.append(child)
+
+    def _append_offsets(self, buffer: _Buffer, chunk: Chunk) -> None:
+        if not chunk.length:
+            return
+        offsets = chunk.data[1:] if self.length else chunk.data
+        shift = self._children[0].length - int(chunk.data[0])
+        if len(offsets) * INT64.itemsize < LARGE:
+            buffer.append(np.add(offsets, shift, dtype=INT64))
+            return
+        # So many are uploaded at once, and new memory for each chunk would cost more than adding.
+        if len(self._scratch) < len(offsets):
+            self._scratch = np.empty(len(offsets), INT64)
+        buffer.append(np.add(offsets, shift, out=self._scratch[: len(offsets)], dtype=INT64))
 
     def _append_mask(self, buffer: _Buffer, chunk: Chunk) -> None:
         """Most columns that allow nulls have none, and then need no mask."""
@@ -197,6 +215,8 @@ class Writer:
         if kind == "host":
             data = _from_awkward.join(self._parts or [_types.blank(self._type, 0).data])
         elif self._buffer and (kind != "option" or self._has_nulls):
+            if kind == "list" and not self.length:
+                self._buffer.append(np.zeros(1, INT64))
             data = self._buffer.finish(self.length + (kind == "list"))
         items = self._children[0].length if self._children else 0
         return Stored(data, items, self._checksum, kind != "host" and not self._buffer)
