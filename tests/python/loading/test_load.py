@@ -69,6 +69,14 @@ def test_several_files_and_a_warning(run, connection, tmp_path):
     assert err.startswith(f"arrayd: {tmp_path}/1.csv: ") and "line 3" in err
 
 
+def test_what_could_not_be_opened_is_not_loaded(run, tmp_path):
+    pytest.importorskip("pyarrow")
+    pytest.importorskip("ml_dtypes")
+    (path := tmp_path / "t.csv").write_text("a,b\n1.5,x\n")
+    assert "cannot hold the bfloat16 column 'a'" in run(path, "/t", "--dtype", "a=bfloat16")[2]
+    assert run(path, "/t", "--dtype", "a=bfloat16", "--columns", "a")[1] == "/t/a: bfloat16 [1]\n"
+
+
 @pytest.mark.parametrize("old", ["/t", "/t.offsets", "/t/a", "/t/other/deep"])
 def test_names_under_the_prefix_need_replace(connection, npz, old):
     for name in (old, "/t2", "/t.b"):
@@ -120,7 +128,8 @@ def test_a_file_that_changes_is_not_published(connection, npz, monkeypatch):
     [
         ("gone.npz /t", 1, "gone.npz: No such file"),
         ("/dev/null /t --format npz", 1, "not a regular file"),
-        ("t.dat /t", 1, "give --format"),
+        ("/dev/null /t", 1, "give --format"),
+        ("t.root:Events /t", 1, "No such file or directory; name a tree with --tree"),
         ("t.npz /t --columns aa", 1, "matches no column; did you mean 'a'?"),
         ("t.npz /t --exclude *", 1, "leave no column"),
         ("t.npz t", 2, "/events"),

@@ -73,6 +73,15 @@ def test_a_damaged_column_troubles_only_its_users(connection, tmp_path):
             table.Jet.pt.tolist()
 
 
+def test_a_table_with_an_unreadable_column_can_be_shown(connection, tmp_path):
+    names = ["a", "a", *(f"b{n}" for n in range(20))]
+    pq.write_table(pa.table([[1]] * 22, names=names), tmp_path / "t.parquet")
+    table = connection.read(tmp_path / "t.parquet")
+    assert "a: ?unknown" in repr(table) and table[0].b0 == 1
+    with pytest.raises(FileError, match="2 columns are named 'a'"):
+        ak.to_backend(table, "cpu")
+
+
 def test_a_file_that_changes_or_goes(connection, tmp_path, monkeypatch):
     write(tmp_path / "t.parquet", a=[1], b=[2])
     monkeypatch.chdir(tmp_path)

@@ -138,6 +138,12 @@ def test_what_awkward_wrote_keeps_its_type(connection, tmp_path, array):
     assert_same(connection.read(tmp_path / "t.parquet"), array)
 
 
+def test_a_union_that_awkward_wrote(connection, tmp_path):
+    array = ak.Array({"Jet": ak.with_name(JETS, "Momentum4D"), "either": [1, "a", [2], 3, "b"]})
+    ak.to_feather(array, tmp_path / "t.feather")
+    assert_same(connection.read(tmp_path / "t.feather"), array)
+
+
 def test_categories_are_values_that_travel_as_codes(connection, tmp_path, monkeypatch):
     monkeypatch.setattr("arrayd.files._source.CHUNK_BYTES", 1 << 14)
     names = ["a" * 500, None, "b" * 500] * 1000 + ["c" * 500] * 1000

@@ -170,6 +170,7 @@ def form_of(layout: Layout) -> Any:
 
 
 def to_host(layout: Layout) -> Any:
+    list(layout.nodes())  # a file's columns are then read side by side, and their types are final
     buffers = _Buffers(layout)
     store([*filter(None, [node() for node in buffers.nodes])], to_read=True)
     arrays = {key: read() for key, read in buffers.readers.items()}

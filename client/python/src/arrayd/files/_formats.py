@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import importlib
 import os
 from collections.abc import Iterator
@@ -99,6 +100,9 @@ def choose_format(locations: list[Location], request: Request) -> tuple[Format, 
             raise FileError(
                 f"{x.name} is {one.title} but {y.name} is {other.title}; give --format, or a glob"
             )
+        if not found and not first.fs and not os.path.lexists(first.path):
+            advice = "; name a tree with --tree" if ".root:" in first.name else ""
+            raise FileError(f"{first.name}: {os.strerror(errno.ENOENT)}{advice}")
         if not found:
             raise FileError(
                 f"{first.name}: its extension names no format; give --format among {choices}"

@@ -157,6 +157,9 @@ def _dtype(kind: Any) -> str | None:
 def convert(array: Any, type: Type) -> Chunk:
     """`type` may be wider than the array's own, and may have more fields or fewer."""
     length, kind = len(array), array.type
+    if type.kind == "host" and length and not are.is_null(kind):
+        whole = need("awkward", "awkward").from_arrow(pa.concat_arrays([array]), highlevel=False)
+        return Chunk(length, whole.to_packed())
     if isinstance(array, pa.ExtensionArray):
         return convert(array.storage, type)
     if are.is_run_end_encoded(kind):
@@ -175,9 +178,6 @@ def convert(array: Any, type: Type) -> Chunk:
         return _category(array if are.is_dictionary(kind) else array.dictionary_encode(), type)
     if type.kind == "numbers":
         return Chunk(length, _numbers(array).astype(type.dtype, copy=False))
-    if type.kind == "host":
-        whole = need("awkward", "awkward").from_arrow(pa.concat_arrays([array]), highlevel=False)
-        return Chunk(length, whole.to_packed())
     if type.kind == "list":
         return _lists(array, type)
     start, count = array.offset * type.shape[0], length * type.shape[0]

@@ -49,8 +49,8 @@ class Builder:
             from .._awkward._upload import from_host
 
             return from_host(session, data)
-        if type.kind == "unreadable":
-            return Unknown(session, length)
+        if type.kind == "unreadable":  # only as a sample, since its level raises
+            return _nodes.option(None, Unknown(session, length))
         content = self.build(type.content, inside, items)
         if type.kind == "option":
             return _nodes.option(data, content, parameters)

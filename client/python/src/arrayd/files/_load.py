@@ -18,6 +18,7 @@ from .._graph._node import Node
 from .._graph._session import Session
 from .._layout import _nodes
 from .._layout._nodes import Layout, Numbers, Option, Records
+from .._published._format import TYPE
 from ._dataset import Dataset, partition_keys
 from ._layouts import Builder
 from ._locations import Paths
@@ -150,6 +151,12 @@ def _nodes_of(session: Session, dataset: Dataset, prefix: str) -> dict[str, Node
     reading = Reading(session, dataset, None)
     reading.fetch(dataset.units)
     nodes = _names.spell(session, prefix, _Plain(reading).build(dataset.type, (), dataset.rows))
+    halves = [path for path, x in leaves(dataset.type) if _dtypes.is_bfloat16(x.dtype)]
+    if halves and prefix + TYPE in nodes:
+        raise FileError(
+            f"{dataset.name}: with text, times or missing values it opens as an Awkward array, "
+            f"which cannot hold the bfloat16 column {dataset.name_of(halves[0])!r}; give it float32"
+        )
     for path in dataset.first.scalars:
         if (name := "/".join([prefix, *map(_names.escape, path)])) in nodes:
             nodes[name] = _axes.reshape(nodes[name], ())

@@ -51,6 +51,8 @@ class Location:
 
 
 def find(paths: Paths, storage_options: Mapping[str, Any] | None) -> list[Location]:
+    if hasattr(paths, "read") or not isinstance(paths, Iterable | os.PathLike):
+        raise TypeError(f"expected a path, a URL or a list of them, not {type(paths).__name__}")
     given = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
     if not given:
         raise InvalidError("the list of files is empty")
