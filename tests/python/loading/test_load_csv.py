@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arrayd.files import load
 from arrayd.files._source import FileError, Options, Restart
 
 pa = pytest.importorskip("pyarrow")
@@ -345,6 +346,17 @@ def test_fill_dtype_and_bools(read):
     assert "'1e60' does not fit float32" in read("a,b\n1e60,1\n", dtype={"a": "float32"})
     assert "'1e5' does not fit float16" in read("a,b\n1e5,1\n", dtype={"a": "float16"})
     assert "'z', which is not a column" in read(CLEAN, dtype={"z": "int8"})
+
+
+def test_load_gives_plain_arrays_of_the_dtypes_asked_for(connection, tmp_path):
+    (path := tmp_path / "t.csv").write_text("a;b;c\n0,5;257;1\nNA;NA;2\n")
+    load(connection, path, "/t", dtype={"a": "float16", "b": "bfloat16"}, fill=2)
+    arrays = [np.asarray(connection.open("/t")[name]) for name in "abc"]
+    assert [(x.dtype.name, x.tolist()) for x in arrays] == [
+        ("float16", [0.5, 2]),
+        ("bfloat16", [256, 2]),
+        ("int64", [1, 2]),
+    ]
 
 
 def test_files_without_rows(read):
