@@ -7,6 +7,7 @@ enum {
     LANES = 16, /* independent float sums: enough to hide the latency of an addition */
     PREFETCH_ITEMS = 16,
     PREFETCH_BYTES = 4096,
+    SEARCHED_AT_ONCE = 64,
     ROWS_AT_ONCE = 4, /* in a sum of columns, which then loads and stores its totals less often */
 };
 

@@ -88,6 +88,7 @@ AD_INLINE double TYPED(real_lanes)(const T *x, int64_t count, bool multiply, boo
         lanes[lane] = multiply;
     int64_t whole = count / LANES * LANES;
     for (int64_t i = 0; i < whole; i += LANES) {
+        ad_prefetch(x + i, PREFETCH_BYTES, LANES * sizeof(T));
 #pragma GCC unroll 4 /* fewer than all, or the loop is unrolled before it can be vectorised */
         for (int lane = 0; lane < LANES; lane++)
             lanes[lane] = TYPED(real_step)(lanes[lane], x[i + lane], multiply, skip_nan);
@@ -148,8 +149,20 @@ AD_INLINE int TYPED(find)(const T *x, int count, T item)
             first++;
         return first;
     }
+    /* Stopping early costs a mispredicted branch, which only a long block repays. */
+    int begin = 0, stops_early = count > 4 * SEARCHED_AT_ONCE;
+    for (; stops_early && begin + SEARCHED_AT_ONCE < count; begin += SEARCHED_AT_ONCE) {
+        ad_prefetch(x + begin, count * (int64_t)sizeof(T), SEARCHED_AT_ONCE * sizeof(T));
+        KEY found = 0;
+#pragma GCC unroll 4
+        for (int i = 0; i < SEARCHED_AT_ONCE; i++)
+            found = (KEY)(found | (VALUE(x[begin + i]) == VALUE(item) ? -1 : 0));
+        if (found)
+            break;
+    }
+    count = stops_early ? (int)ad_min(count, begin + SEARCHED_AT_ONCE) : count;
     first = count;
-    for (int i = 0; i < count; i++) {
+    for (int i = begin; i < count; i++) {
         int at = VALUE(x[i]) == VALUE(item) ? i : count;
         first = at < first ? at : first;
     }
@@ -204,7 +217,8 @@ AD_INLINE void TYPED(lines_as)(ad_fold f, const T *x, const int64_t *bounds, con
     for (int i = 0; i < count; i++) {
         int64_t begin = bounds[chosen[i]], length = bounds[chosen[i] + 1] - begin;
         const T *items = x + (begin - bounds[0]);
-        ad_prefetch(items, PREFETCH_BYTES, ad_min(length * (int64_t)sizeof(T), PREFETCH_BYTES / 4));
+        if (length * sizeof(T) <= PREFETCH_BYTES / 8)
+            ad_prefetch(items, PREFETCH_BYTES, length * (int64_t)sizeof(T));
         ad_partial p = f.empty;
         TYPED(add_block)(&f, &p, items, (int)length, begin, kind);
         out[chosen[i]] = p;
@@ -244,6 +258,8 @@ AD_INLINE void TYPED(add_rows)(const ad_fold *f, const T *x, int64_t first, int 
                                int64_t stride, int64_t columns, column_partials *restrict so_far,
                                bool real, ad_fold_kind kind)
 {
+    if (rows > 1 && rows * stride * sizeof(T) <= PREFETCH_BYTES)
+        ad_prefetch(x + first * stride, PREFETCH_BYTES, rows * stride * (int64_t)sizeof(T));
     for (int64_t c = 0; c < columns; c++) {
         ad_partial p = {.extra = so_far->extras[c]};
         if (real)
@@ -336,8 +352,8 @@ AD_INLINE void TYPED(finish_as)(ad_fold f, const ad_partial *partials, int64_t c
     }
 }
 
-AD_VECTORISED static void TYPED(finish)(const ad_fold *f, const ad_partial *partials, int64_t count,
-                                        void *out, int64_t begin)
+static void TYPED(finish)(const ad_fold *f, const ad_partial *partials, int64_t count, void *out,
+                          int64_t begin)
 {
     WITH_KIND(f->kind, TYPED(finish_as), *f, partials, count, out, begin);
 }
