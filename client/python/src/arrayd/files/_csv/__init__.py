@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import mmap
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -91,12 +92,13 @@ class Reader:
         size = max(BLOCK_BYTES, wide)
         threads = max(1, min(pa.cpu_count(), BYTES_IN_FLIGHT // size))
         pending: deque[Future[Part]] = deque()
-        cut = chunks(self._layout, size, self._cuts_carefully)
+        spare: list[mmap.mmap] = []
+        cut = chunks(self._layout, size, self._cuts_carefully, spare)
         with ThreadPoolExecutor(threads) as pool, contextlib.closing(cut):
             try:
                 try:
                     for chunk in cut:
-                        pending.append(pool.submit(self._convert, chunk, places))
+                        pending.append(pool.submit(self._convert, chunk, places, spare))
                         if len(pending) > threads + 1 or pending[0].done():
                             yield pending[0].result()
                             pending.popleft()
@@ -112,8 +114,10 @@ class Reader:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _convert(self, chunk: Chunk, places: list[int]) -> Part:
+    def _convert(self, chunk: Chunk, places: list[int], spare: list[mmap.mmap]) -> Part:
         texts, lines, empty_rows = parse(self._layout, chunk)
+        if chunk.buffer is not None:
+            spare.append(chunk.buffer)
         if not len(lines):
             return Part([], [Findings() for _ in places], 0, empty_rows, {})
         for place in set(range(len(texts))).difference(self._places):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import mmap
 import re
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -31,6 +32,7 @@ class Chunk(NamedTuple):
     lines: range
     has_quotes: bool
     is_sure: bool  # that it does not end inside quotes, where a stray one could hide that
+    buffer: mmap.mmap | None  # that holds the data, and is spare once they are parsed
 
 
 class Block(NamedTuple):
@@ -39,46 +41,56 @@ class Block(NamedTuple):
     empty_rows: list[int]  # the lines of those that were left out
 
 
-def chunks(layout: Layout, size: int, is_careful: bool) -> Generator[Chunk, None, None]:
+def chunks(
+    layout: Layout, size: int, is_careful: bool, spare: list[mmap.mmap]
+) -> Generator[Chunk, None, None]:
+    """All threads wait for this, so it reuses the `spare` buffers: new pages are slow to touch."""
     line, rest, options = layout.start, b"", layout.options
     # In one column, --fill fills the blank lines, but not those at the end of the file.
-    holds_blanks = (
-        len(layout.names) == 1 and options.fill is not None and not options.keep_empty_rows
-    )
-    blanks = f" \t\r\n{layout.delimiter}".encode()
+    fills = len(layout.names) == 1 and options.fill is not None and not options.keep_empty_rows
+    blanks = f" \t\r\n{layout.delimiter}".encode() if fills else b""
+    marks = np.empty(0, bool)
     with layout.decoding(), layout.open() as stream:
         for done in range(0, layout.offset, LONGEST_ROW):
             stream.read(min(LONGEST_ROW, layout.offset - done))
-        while more := stream.read(max(size, len(rest))):
-            data = rest + more
-            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-            if holds_blanks:
+        while True:
+            room = max(size, 2 * len(rest))
+            if not spare or len(data := spare.pop()) < room:
+                data = mmap.mmap(-1, room, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+            data[: len(rest)] = rest
+            if (stop := len(rest) + stream.readinto(memoryview(data)[len(rest) :])) == len(rest):
+                break
+            end = data.rfind(b"\n", 0, stop) + 1 or data.rfind(b"\r", 0, stop - 1) + 1
+            if fills:
                 filled = len(data[:end].rstrip(blanks))
                 end = filled and filled + len(data[filled:end].splitlines(keepends=True)[0])
-            chunk = _cut(layout, data, end, line, is_careful)
-            line, rest = chunk.lines.stop - 1, data[len(chunk.data) :]
+            marks = marks if len(marks) >= end else np.empty(len(data), bool)
+            chunk = _cut(layout, data, marks[:end], line, is_careful)
+            line, rest = chunk.lines.stop - 1, data[len(chunk.data) : stop]
             if len(rest) > LONGEST_ROW:
                 raise too_long(line + 1)
             if chunk.data:
                 yield chunk
-        if rest.strip(blanks) if holds_blanks else rest:
+        if rest.strip(blanks):
             rest += b"" if rest.endswith(b"\n") else b"\n"
             lines = range(line + 1, line + 1 + len(rest.splitlines()))
-            yield Chunk(memoryview(rest), lines, QUOTE in rest, True)
+            yield Chunk(memoryview(rest), lines, QUOTE in rest, True, None)
 
 
-def _cut(layout: Layout, data: bytes, end: int, above: int, is_careful: bool) -> Chunk:
-    """The whole rows in data[:end], which are whole lines. The threads wait for this."""
+def _cut(
+    layout: Layout, data: mmap.mmap, marks: NDArray[Any], above: int, is_careful: bool
+) -> Chunk:
+    """The whole rows in as many bytes as there are `marks`. Those bytes are whole lines."""
+    end = len(marks)
     text = np.frombuffer(data, np.uint8, end)
-    breaks = text == LF
-    if data.find(CR, 0, end) >= 0:
-        alone = text == CR
-        alone[:-1] &= ~breaks[1:]
-        breaks |= alone
+    has_quotes, has_returns = (data.find(mark, 0, end) >= 0 for mark in (b'"', b"\r"))
+    is_even = not has_quotes or not np.count_nonzero(np.equal(text, QUOTE, marks)) % 2
+    returns = np.flatnonzero(np.equal(text, CR, marks) if has_returns else [])
+    breaks = np.equal(text, LF, marks)
+    breaks[returns] = ~breaks.take(returns + 1, mode="clip")
     lines = range(above + 1, above + 1 + int(np.count_nonzero(breaks)))
-    has_quotes = data.find(QUOTE, 0, end) >= 0
-    if not has_quotes or not (is_careful or np.count_nonzero(text == QUOTE) % 2):
-        return Chunk(memoryview(data)[:end], lines, has_quotes, not has_quotes)
+    if not has_quotes or (is_even and not is_careful):
+        return Chunk(text.data, lines, has_quotes, not has_quotes, data)
     ends, quotes = np.flatnonzero(breaks) + 1, np.flatnonzero(text == QUOTE)
     if _is_regular(layout, text, lines, quotes):
         count = int((np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0) + 1).max(initial=0))
@@ -90,7 +102,7 @@ def _cut(layout: Layout, data: bytes, end: int, above: int, is_careful: bool) ->
             if not error.is_unfinished:
                 raise
             count = error.line - lines.start
-    return Chunk(memoryview(data)[: ends[count - 1] if count else 0], lines[:count], True, True)
+    return Chunk(text[: ends[count - 1] if count else 0].data, lines[:count], True, True, data)
 
 
 def _is_regular(layout: Layout, text: NDArray[Any], lines: range, quotes: NDArray[Any]) -> bool:
@@ -188,7 +200,7 @@ def _parse_any(layout: Layout, chunk: Chunk) -> Block:
                 continue
             cells = [None] * count
         if len(cells) < count or any(cell and cell.strip() for cell in cells[count:]):
-            raise _ragged(layout, row._replace(cells=[cell or "" for cell in cells]))
+            raise _ragged(layout, Row(row.line, row.end, [cell or "" for cell in cells]))
         rows.append(cells)
         lines.append(row.line)
     columns = [pa.array([row[place] for row in rows], pa.string()) for place in range(count)]

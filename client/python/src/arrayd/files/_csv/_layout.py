@@ -9,8 +9,10 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
@@ -38,12 +40,13 @@ class QuotingError(FileError):
         self.is_unfinished = "end of data" in str(cause)
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
     line: int
     end: int  # its last line
     cells: list[str]
 
-    @property
+    @cached_property
     def trimmed(self) -> list[str]:
         """The cells without the spaces around them, and less any empty ones at the end."""
         cells = [cell.strip() for cell in self.cells]
@@ -55,7 +58,7 @@ class Row(NamedTuple):
     def width(self) -> int:
         return len(self.trimmed)
 
-    @property
+    @cached_property
     def numbers(self) -> int:
         return sum(bool(NUMERIC.fullmatch(cell)) for cell in self.trimmed)
 
@@ -200,7 +203,7 @@ class Layout:
         body = parts if parts and all(map(is_number, parts[0])) else parts[1:]
         if not body or not all(len(part) > 1 and any(map(is_number, part)) for part in body):
             return False
-        line, _, (text, *_) = rows[-len(body)]
+        line, text = rows[-len(body)].line, rows[-len(body)].cells[0]
         if not all(is_number(cell) for part in body for cell in part):
             if len({*map(len, parts)}) == 1 and not NUMERIC.fullmatch(text):
                 self.warnings.append(
