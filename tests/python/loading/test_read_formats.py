@@ -139,6 +139,7 @@ def test_what_awkward_wrote_keeps_its_type(connection, tmp_path, array):
 
 
 def test_a_union_that_awkward_wrote(connection, tmp_path):
+    pytest.importorskip("pyarrow", "26", "older ones write such a file wrongly")
     array = ak.Array({"Jet": ak.with_name(JETS, "Momentum4D"), "either": [1, "a", [2], 3, "b"]})
     ak.to_feather(array, tmp_path / "t.feather")
     assert_same(connection.read(tmp_path / "t.feather"), array)
