@@ -11,7 +11,8 @@ import pytest
 
 import arrayd
 from arrayd.__main__ import main
-from arrayd.files import FileError, _numpy, load
+from arrayd.files import FileError, load
+from arrayd.files._readers import _numpy
 from daemons import BIN, Daemon
 
 MIB = 1 << 20

@@ -11,13 +11,15 @@ import pytest
 
 import arrayd
 from arrayd.__main__ import main
-from arrayd.files import FileError, _parquet
+from arrayd.files import FileError
 from daemons import ROOT, Daemon
 
 ak = pytest.importorskip("awkward")
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 uproot = pytest.importorskip("uproot")
+
+_parquet = pytest.importorskip("arrayd.files._readers._parquet")
 
 MIB = 1 << 20
 

@@ -197,7 +197,7 @@ def test_branches_with_one_counter_share_their_offsets(connection, tmp_path, mon
     path = write_tree(tmp_path / "t.root", {"Jet": JETS, "Other": JETS.q[::-1]})
     table = connection.read(path)
     assert table.Jet_pt._on_daemon.lists is table.Jet_q._on_daemon.lists
-    monkeypatch.setattr("arrayd.files._root._counter", lambda branch: "nJet")
+    monkeypatch.setattr("arrayd.files._readers._root._counter", lambda branch: "nJet")
     table = connection.read(path)
     assert (table.Jet_q.tolist(), table.Other.tolist()) == (JETS.q.tolist(), JETS.q[::-1].tolist())
 

@@ -32,7 +32,7 @@ class Format(NamedTuple):
     def source_class(self) -> Any:
         module, _, name = self.source.partition(".")
         try:
-            return getattr(importlib.import_module(f".{module}", __package__), name)
+            return getattr(importlib.import_module(f"._readers.{module}", __package__), name)
         except ModuleNotFoundError as error:
             library = (error.name or "").partition(".")[0]
             raise FileError(

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types as are
 
-from .._dtypes import INT64, Host
-from .._extras import need
-from . import _from_awkward, _types
-from ._source import Column, Request, Source
-from ._types import CODES, Chunk, Path, Type
+from ..._dtypes import INT64, Host
+from ..._extras import need
+from .. import _from_awkward, _types
+from .._source import Column, Request, Source
+from .._types import CODES, Chunk, Path, Type
 
 _FLOAT64_DIGITS = 15
 _LISTS = (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType, pa.MapType)

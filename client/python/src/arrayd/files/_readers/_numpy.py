@@ -13,13 +13,13 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from .._dtypes import INT64, DType, Host
-from .._extras import need
-from . import _from_awkward, _source, _types
-from ._locations import Location
-from ._select import exclusion, select
-from ._source import Column, FileError, Request, Source, Stream, rows_per_chunk, split
-from ._types import Chunk, Path, Type
+from ..._dtypes import INT64, DType, Host
+from ..._extras import need
+from .. import _from_awkward, _source, _types
+from .._locations import Location
+from .._select import exclusion, select
+from .._source import Column, FileError, Request, Source, Stream, rows_per_chunk, split
+from .._types import Chunk, Path, Type
 
 
 class Member:

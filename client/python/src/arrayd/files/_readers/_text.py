@@ -16,14 +16,15 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from .. import _progress
-from . import _csv, _jsonl, _source, _types
-from ._formats import CODECS, extension
+from ... import _progress
+from .. import _csv, _source, _types
+from .._formats import CODECS, extension
+from .._locations import Location
+from .._select import Aliases, select
+from .._source import Column, FileError, Request, Restart, Source, Stream, overlap
+from .._types import Chunk, Path, Type
+from . import _jsonl
 from ._from_arrow import convert, type_of
-from ._locations import Location
-from ._select import Aliases, select
-from ._source import Column, FileError, Request, Restart, Source, Stream, overlap
-from ._types import Chunk, Path, Type
 
 
 class _Spool:

@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from . import _source, _types
+from .. import _source, _types
+from .._locations import Location
+from .._source import Column, Request, Stream, overlap, rows_per_chunk
+from .._types import Path
 from ._arrow import Opener
 from ._from_arrow import ArrowSource, Bookmarks, type_of
-from ._locations import Location
-from ._source import Column, Request, Stream, overlap, rows_per_chunk
-from ._types import Path
 
 _TEXT_BYTES = 16  # for each string, at a guess, since a dictionary hides their sizes
 

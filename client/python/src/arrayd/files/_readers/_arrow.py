@@ -10,11 +10,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from . import _source
+from .. import _source
+from .._locations import Location
+from .._source import Column, FileError, Request, Stream, overlap, rows_per_chunk
+from .._types import Path
 from ._from_arrow import ArrowSource, Bookmarks
-from ._locations import Location
-from ._source import Column, FileError, Request, Stream, overlap, rows_per_chunk
-from ._types import Path
 
 
 class Opener:

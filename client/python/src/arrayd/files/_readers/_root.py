@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, Self
 
 import uproot
 
-from . import _from_awkward, _source, _types
-from ._locations import Location
-from ._select import some
-from ._source import Column, FileError, Request, Source, Stream, brief, rows_per_chunk
-from ._types import Path, Type
+from .. import _from_awkward, _source, _types
+from .._locations import Location
+from .._select import some
+from .._source import Column, FileError, Request, Source, Stream, brief, rows_per_chunk
+from .._types import Path, Type
 
 TREES = {"TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"}
 _TREES_SHOWN = 20

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from . import _source, _types
+from .. import _source, _types
+from .._source import FileError, Restart, brief
+from .._types import Type
 from ._from_arrow import type_of
-from ._source import FileError, Restart, brief
-from ._types import Type
 
 _MIXED = re.compile(r"Column\(/([^/]*).*\) changed from ", re.DOTALL)
 
