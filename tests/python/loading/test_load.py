@@ -198,7 +198,7 @@ def write(path, size):
         return np.savez_compressed(path, x=np.zeros((size // 16, 2), order="F"))
     if path.suffix == ".csv":
         pytest.importorskip("pyarrow")
-        return path.write_text("x,y\n" + "1,2.5000000000000000000000001\n" * (size // 48))
+        return path.write_text("x,y\n" + "1,2.500001\n" * (size // 16))
     if path.suffix == ".root":
         with pytest.importorskip("uproot").recreate(path, compression=None) as file:
             tree = file.mktree("T", {"x": "int64"})
@@ -217,7 +217,7 @@ def write(path, size):
 @pytest.mark.parametrize("kind", ["parquet", "arrow", "root", "npz", "csv"])
 def test_memory_is_bounded_on_both_sides(tmp_path, kind):
     path, peaks = tmp_path / f"t.{kind}", []
-    for size in (32, 160):
+    for size in (80 if kind == "csv" else 32, 160):  # parsed rows take longer to reach the bound
         write(path, size * MIB)
         with Daemon("--memory-limit", f"{size + 20}MiB") as daemon:
             flags = ["-q", "--connect", daemon.address]
