@@ -7,7 +7,7 @@ import numpy as np
 
 contents, Index64 = ak.contents, ak.index.Index64
 
-DTYPES = ["int64", "int64", "float64", "float64", "float32", "bool", "uint8", "int32"]
+DTYPES = ["int64", "int64", "float64", "float64", "float32", "bool", "uint8", "int32", "float16"]
 WORDS = ["", "a", "ab", "b", "größe", "a longer string", "a longer strinG"]
 
 
@@ -28,11 +28,18 @@ def random_type(rng, depth=3, leaves="nnnnnnnnst", nodes="lllllrroooRu"):
         return "R", rng.choice([None, None, "Thing", "tuple"]), fields
     if kind == "o" and inner[0] in "ou":
         return inner
-    return (kind, inner, int(rng.choice([1, 2, 3]))) if kind == "r" else (kind, inner)
+    return (kind, inner, int(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 3]))) if kind == "r" else (kind, inner)
 
 
 def random_layout(rng, kind, length):
     layout = _node(rng, kind, length)
+    if not length and rng.random() < 0.1:
+        return contents.EmptyArray()
+    if layout.is_regular and rng.random() < 0.4:
+        plain = layout.maybe_to_NumpyArray()
+        layout = layout if plain is None else plain
+    if rng.random() < 0.08 and not (layout.is_union or layout.is_option):
+        layout = layout.with_parameter("note", int(rng.integers(2)))
     if rng.random() < 0.05 and length and not (layout.is_option or layout.is_union):
         return contents.IndexedArray(Index64(rng.integers(0, length, length)), layout)
     return layout
@@ -59,7 +66,12 @@ def _node(rng, kind, length):
         return lists[rng.permutation(length)] if rng.random() < 0.2 else lists
     if letter == "o":
         valid, inner = rng.random(length) < 0.75, _node(rng, parts[0], length)
-        if rng.random() < 0.5:
+        if rng.random() < 0.1:
+            return contents.UnmaskedArray(inner)
+        if rng.random() < 0.1:
+            bits = ak.index.IndexU8(np.packbits(valid, bitorder="little"))
+            return contents.BitMaskedArray(bits, inner, True, length, True)
+        if rng.random() < 0.3:
             return contents.ByteMaskedArray(ak.index.Index8(valid), inner, True)
         index = np.where(valid, rng.permutation(length), -1)
         return contents.IndexedOptionArray(Index64(index), inner)

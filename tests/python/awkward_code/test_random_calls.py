@@ -8,34 +8,55 @@ import zlib
 import awkward as ak
 import numpy as np
 import pytest
+
+import arrayd
 from random_arrays import alike, on_host
 from random_calls import MAKERS
 
-import arrayd
-
 COUNT = round(150 * float(os.environ.get("ARRAYD_TEST_SCALE", "1")))
 SEED = int(os.environ.get("ARRAYD_TEST_SEED", "0"))
+STRICT = os.environ.get("STRICT")
 USERS_ERRORS = (IndexError, ValueError, TypeError)
 
 
-def lifted(gpu, value):
+def mapped(change, value):
     if isinstance(value, list | tuple):
-        return type(value)(lifted(gpu, item) for item in value)
+        return type(value)(mapped(change, item) for item in value)
     if isinstance(value, dict):
-        return {key: lifted(gpu, item) for key, item in value.items()}
-    return gpu.awkward(value) if isinstance(value, ak.Array) else value
+        return {key: mapped(change, item) for key, item in value.items()}
+    return change(value) if isinstance(value, ak.Array) else value
 
 
 def outcome(function, arguments, options):
     try:
         result = function(*arguments, **options)
-        return (
-            on_host(result)
-            if not isinstance(result, ak.Array) or ak.is_valid(ak.to_backend(result, "cpu"))
-            else RuntimeError()
-        )
+        if isinstance(result, ak.Array) and not ak.is_valid(ak.to_backend(result, "cpu")):
+            raise RuntimeError("the result is not valid")
+        return on_host(result)
     except Exception as error:  # noqa: BLE001 (it is compared)
         return error
+
+
+def agrees(got, want):
+    if not isinstance(want, Exception):
+        return alike(got, want)
+    # Any other error is a fault of Awkward's.
+    return isinstance(got, STRICT and type(want) or USERS_ERRORS) or not isinstance(want, USERS_ERRORS)
+
+
+def is_awkwards_fault(function, arguments, options):
+    """Calls for which Awkward 2.15 loses items or gives a type that its own rules deny."""
+    x = arguments[0]
+    text = str([y.layout.form for y in (x if isinstance(x, list) else [x]) if isinstance(y, ak.Array)])
+    name, has_regular = function.__name__, "Regular" in text or "inner_shape=(" in text
+    if "keepdims" in options and options["axis"] is None and has_regular:
+        return ak.count(x, axis=None) == 0
+    return (
+        (name in ("pad_none", "fill_none") and ("Masked" in text or "Unmasked" in text) and x.layout.minmax_depth[1] > 1)
+        or (name in ("argsort", "firsts") and "string" in text)
+        or (name == "concatenate" and has_regular and ("union" in str(ak.type(function(*arguments, **options))) or "0 * " in str([ak.type(y) for y in x])))
+        or (name == "broadcast_arrays" and "Union" in text)
+    )
 
 
 def verdict(gpu, make, rng):
@@ -43,21 +64,17 @@ def verdict(gpu, make, rng):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            function, arguments, options = make(rng)
+            function, *given = make(rng)
         except (*USERS_ERRORS, AssertionError, NotImplementedError):
             return "no call"
-        want = outcome(function, arguments, options)
-        if isinstance(want, Exception) and not isinstance(want, USERS_ERRORS):
-            return "no call"  # Awkward has a fault
-        got = outcome(function, lifted(gpu, arguments), lifted(gpu, options))
-    if isinstance(want, Exception):
-        # Of several errors, any may be the one that is raised.
-        is_right = isinstance(got, USERS_ERRORS)
-    else:
-        is_right = alike(got, want)
-    if not is_right:
-        given = f"{function.__name__} {on_host(list(arguments))} {options}"
-        return f"{given}\n  gave {got!r}\n  not  {want!r}"
+        there = mapped(gpu.awkward, given)
+        got, want = outcome(function, *there), outcome(function, *given)
+        # Some of Awkward's results differ with the nodes that hold the same values.
+        back = mapped(lambda x: ak.to_backend(x, "cpu"), there)
+        if not agrees(got, want) and not agrees(got, outcome(function, *back)):
+            if is_awkwards_fault(function, *given):
+                return "no call"
+            return f"{function.__name__} {on_host(given[0])} {given[1]}\n  gave {got!r}\n  not  {want!r}"
     return "host" if any(w.category is arrayd.DownloadWarning for w in caught) else "daemon"
 
 

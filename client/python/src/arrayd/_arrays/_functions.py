@@ -52,7 +52,7 @@ def cartesian(a: Jagged, b: Jagged) -> tuple[Jagged, Jagged]:
         raise TypeError(f"cartesian takes two of arrayd.Jagged, not an arrayd.{other[0]}")
     a._lists.check_count(b._lists.count, "the second array")
     pairs: Any = _tuples.cartesian(
-        [a._as_layout(), b._as_layout()], (), partial(records, names=None)
+        a._as_layout(), [b._as_layout()], (), partial(records, names=None)
     )
     first, second = (_upload.face(pairs.around(pairs.content.field(name))) for name in "01")
     return first, second

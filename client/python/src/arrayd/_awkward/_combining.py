@@ -22,10 +22,12 @@ from .._layout._nodes import (
     Parameters,
     Records,
     Union,
+    Unknown,
     Unsupported,
     records,
     refusal,
     regular,
+    scatter,
 )
 from ._array import wrap
 from ._calls import Call, implements, whole_number
@@ -190,7 +192,8 @@ def concatenate(call: Call, arrays: Any, axis: Any = 0, *, mergebool: bool = Tru
     if positions or position is None or not 0 <= position < max(x.depths[1] for x in given):
         raise ValueError(f"axis={axis} is beyond the depth of these arrays, or differs among them")
     if position == 0:
-        return call.array(_joining.join(layouts, mergebool))
+        typed = [x for x in layouts if not isinstance(x, Unknown)]
+        return call.array(_joining.join(typed or layouts, mergebool))
 
     def action(inputs: Sequence[Any], depth: int) -> Outputs | None:
         parts = [x for x in inputs if isinstance(x, Layout)]
@@ -201,7 +204,10 @@ def concatenate(call: Call, arrays: Any, axis: Any = 0, *, mergebool: bool = Tru
         lists = []
         for x in inputs:
             if isinstance(x, Option) and isinstance(x.content, List):
+                if x.content.is_regular:
+                    raise Unsupported("for regular lists that may be missing")
                 x = _structure.without_blanks(x)
+                x = x.around(_joining.join([x.content, Unknown(call.session)]))  # as with a []
             elif isinstance(x, tuple):
                 x = regular(_joining.repeated(x[0], parts[0].length), parts[0].length, 1)
             lists.append(x)
@@ -216,8 +222,8 @@ def concatenate(call: Call, arrays: Any, axis: Any = 0, *, mergebool: bool = Tru
     return call.array(Broadcast(action, "ak.concatenate", from_right=False)(inputs)[0])
 
 
-def _combinations(
-    positions: bool,
+@implements()
+def combinations(
     call: Call,
     array: Any,
     n: Any,
@@ -232,17 +238,27 @@ def _combinations(
     if n < 1 or fields is not None and len(fields) != n:
         raise ValueError("in combinations, n must be at least 1, and the length of any fields")
 
+    position = _walking.position_of(axis, layout)
+    is_within = position is not None and position >= layout.depth < layout.depths[1]
+    if (
+        position is None
+        or is_within
+        or isinstance(layout.element(), Unknown)
+        and position not in range(1, layout.depth)
+    ):
+        raise Unsupported("within records, or for items of no type")
+
     def change(outer: List) -> List:
         if outer.is_string:
             raise ValueError(
                 "ak.combinations does not compute combinations of a string's characters"
             )
         lists, members = _tuples.combinations(outer.lists, n, replacement)
-        content = Numbers(outer.lists.ranks()) if positions else outer.content
+        content = outer.content
         made = records(
             [content.take(rows) for rows in members], fields, _named(parameters, with_name)
         )
-        kept = NO_PARAMETERS if positions else outer.parameters
+        kept = outer.parameters
         if not outer.is_regular:
             return List(lists, made, kept)
         return regular(
@@ -251,11 +267,14 @@ def _combinations(
 
     if _walking.position_of(axis, layout) == 0:
         return call.array(change(_structure.as_one_list(layout)).content)
-    return call.array(_walking.at_lists(layout, axis, change, list_parameters=not positions))
+    return call.array(_walking.at_lists(layout, axis, change))
 
 
-implements("combinations")(functools.partial(_combinations, False))
-implements("argcombinations")(functools.partial(_combinations, True))
+@implements()
+def argcombinations(call: Call, array: Any, n: Any, *, axis: Any = 1, **options: Any) -> Any:
+    return combinations(
+        call, ak.local_index(call.array(call.layout(array)), axis), n, axis=axis, **options
+    )
 
 
 @implements()
@@ -284,7 +303,7 @@ def cartesian(
     if position == 0:
         lengths = [_extents.resolve(x.length) for x in layouts]
         whole = [regular(x, 1, n) for x, n in zip(layouts, lengths, strict=True)]
-        product: Any = _tuples.cartesian(whole, (), make)
+        product: Any = _tuples.cartesian(whole[0], whole[1:], (), make)
         result, count = product.content, math.prod(lengths)
         for level in reversed(levels):  # Awkward groups by the next array's length alone
             if not lengths[level + 1]:
@@ -297,9 +316,15 @@ def cartesian(
             return None
         if any(x.is_string for x in inputs):
             raise ValueError("ak.cartesian does not compute products of a string's characters")
-        if all(isinstance(x, List) for x in inputs):
-            return [_tuples.cartesian(inputs, levels, make)]
-        raise Unsupported("for lists that may be missing, or arrays of several depths")
+        if not all(isinstance(x.content if isinstance(x, Option) else x, List) for x in inputs):
+            raise Unsupported("for arrays of several depths")
+        if any(isinstance(x, Option) and x.content.is_regular for x in inputs):
+            raise Unsupported("for regular lists that may be missing")
+        first, *others = inputs
+        if not isinstance(first, Option):
+            return [_tuples.cartesian(first, others, levels, make)]
+        present = [Option(first.valid, x).compact() for x in others]
+        return [scatter(first.valid, _tuples.cartesian(first.compact(), present, levels, make))]
 
     return call.array(Broadcast(action, "ak.cartesian", from_right=False)(layouts)[0])
 

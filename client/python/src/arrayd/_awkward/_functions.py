@@ -235,9 +235,20 @@ def drop_none(call: Call, array: Any, axis: Any = None) -> Any:
         return call.array(whole.content)
     if (axis := whole_number(axis)) >= layout.depths[0]:
         raise _walking.too_deep(axis, layout.depths[0])
-    if layout.depth != layout.depths[1] or axis < -layout.depth:
-        raise Unsupported("for lists within records")
-    return call.array(_along(layout, axis, _structure.drop_none))
+    if (position := _walking.position_of(axis, layout)) is None or position < 0:
+        raise Unsupported("for fields that differ in depth")
+
+    def drop(lists: List) -> List:
+        content = lists.content
+        # In these, Awkward goes on to drop what is missing one level further in.
+        is_record = isinstance(content, Records)
+        if position and (
+            is_record or isinstance(content, List) and isinstance(content.content, Option)
+        ):
+            raise Unsupported("along an axis that has no option")
+        return _structure.drop_none(lists) if isinstance(content, Option) else lists
+
+    return call.array(_along(layout, position, drop))
 
 
 @implements()
@@ -250,8 +261,10 @@ def pad_none(call: Call, array: Any, target: Any, axis: Any = 1, *, clip: bool =
             _walking.at_lists(layout, axis, lambda x: _structure.pad_none(x, target, clip))
         )
     length = _extents.resolve(layout.length)
-    clip = clip or isinstance(layout, Unknown)
-    return call.array(_structure.pad_none(regular(layout, 1, length), target, clip).content)
+    if isinstance(layout, Numbers) and not clip and target < length:
+        return call.array(layout)
+    target = target if clip else max(target, length)
+    return call.array(_structure.pad_none(regular(layout, 1, length), target, True).content)
 
 
 @implements()

@@ -123,6 +123,7 @@ def _by_items(call: Call, layout: Layout, items: list[Any]) -> Any:
         isinstance(first, Numbers)
         and all(isinstance(x, slice | int | str) for x in rest)
         and not _has_gap(items)
+        and sum(not isinstance(x, str) for x in rest) < layout.depth
     ):
         # The integers beside one flat array need not be broadcast, and its length need not be known.
         return call.array(_slicing.by_array(layout, first, rest))

@@ -8,6 +8,7 @@ import awkward as ak
 import numpy as np
 
 from .._arrays._array import Array
+from .._dtypes import FLOAT16, FLOAT32
 from .._graph import _expressions
 from .._graph._expressions import apply, part_of
 from .._graph._node import Node
@@ -78,10 +79,20 @@ def _on_one_structure(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
         operands.append(layout.node)
     if leader is None or outline is None or leader._attrs:
         return None
-    result: Layout = Numbers(apply(ufunc, *operands))
+    result: Layout = Numbers(_apply(ufunc, operands))
     for lists in reversed(outline[0]):
         result = List(lists, result)
     return wrap(result, leader._behavior)
+
+
+def _apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Node:
+    """The released classes make float32 where NumPy makes float16 of small integers."""
+    result = apply(ufunc, *operands)
+    if result.dtype == FLOAT32 and all(
+        x.dtype.itemsize == 1 for x in operands if isinstance(x, Node)
+    ):
+        return _expressions.cast(result, FLOAT16)
+    return result
 
 
 def _operand(call: Call, value: Any) -> Any:
@@ -159,7 +170,7 @@ class _Action:
         elif ufunc in _PAIRS:
             nodes = [part_of(ufunc, n, *operands) for n in (0, 1)]
         elif _expressions.has(ufunc):
-            nodes = [apply(ufunc, *operands)]
+            nodes = [_apply(ufunc, operands)]
         else:
             raise Unsupported("it lacks that function")
         length = next(x.length for x in inputs if isinstance(x, Layout))

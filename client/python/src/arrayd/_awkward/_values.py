@@ -237,8 +237,11 @@ def where(call: Call, condition: Any, *choices: Any, mergebool: bool = True) -> 
             )
             return [_joining.choose(_plain(test), a, b, mergebool)]
         if any(isinstance(x, Option) and x.valid for x in inputs):
-            if not all(x.depths == (1, 1) for x in inputs if isinstance(x, Layout)):
-                raise Unsupported("for missing lists")
+            flat = [
+                x.content if isinstance(x, Option) else x for x in inputs if isinstance(x, Layout)
+            ]
+            if not all(isinstance(x, Numbers) or x.is_string for x in flat):
+                raise Unsupported("for lists or records beside missing values")
             if isinstance(test, Option) and (chosen := action([a, b, test.content], depth)):
                 return [option(test.valid, chosen[0])]
         return None

@@ -8,7 +8,7 @@ from typing import Any
 from .._dtypes import FLOAT64
 from .._errors import InvalidError
 from .._graph import _axes, _extents, _shape
-from .._graph._rows import Rows
+from .._graph._rows import Rows, of_span
 from .._graph._shape import Extent
 from . import _joining
 from ._nodes import (
@@ -39,6 +39,10 @@ def _is_list(value: object) -> bool:
     return isinstance(value, List) and not value.is_string
 
 
+def _emptied(layout: Layout) -> Layout:
+    return layout if layout.length == 0 else layout.take(of_span(layout.session, range(0)))
+
+
 @dataclasses.dataclass
 class Broadcast:
     """`action` is given the inputs at each level, and their depth from 1. It returns the outputs,
@@ -64,6 +68,8 @@ class Broadcast:
         lengths = {x.length if (n := _shape.known(x.length)) is None else n for x in layouts} - {1}
         if len(lengths) > 1 and not _shape.trace_of(*lengths):
             lengths = set(map(_extents.resolve, lengths)) - {1}
+        if 0 in lengths:  # in Awkward this broadcasts with any other
+            return [_emptied(x) if isinstance(x, Layout) else x for x in inputs]
         length, *others = lengths or [1]
         for other in others:
             _extents.check_equal(session, length, other, _unequal)
@@ -107,10 +113,10 @@ class Broadcast:
         if Unknown in kinds:
             typed = [x.as_numbers(FLOAT64) if isinstance(x, Unknown) else x for x in inputs]
             return self._step(typed, depth)
-        if Option in kinds:
-            return self._options(inputs, depth)
         if Union in kinds:
             return self._unions(inputs, depth)
+        if Option in kinds:
+            return self._options(inputs, depth)
         if any(map(_is_list, inputs)):
             return self._lists(inputs, depth)
         if Records in kinds and self.into_records:
@@ -150,7 +156,8 @@ class Broadcast:
                 for x in inputs
             ]
             masks.append(mask)
-            results.append(self._step(self._with_equal_depths(own), depth))
+            step = self._unions if any(isinstance(x, Union) for x in own) else self._step
+            results.append(step(self._with_equal_depths(own), depth))
         return [
             _joining.unsplit(list(zip(masks, parts, strict=True)))
             for parts in zip(*results, strict=True)
@@ -160,7 +167,7 @@ class Broadcast:
         given = [x for x in inputs if _is_list(x)]
         leader = next((x for x in given if not x.is_regular), None)
         is_regular = not leader
-        leader = leader or next((x for x in given if x.size != 1), given[0])
+        leader = leader or min(given, key=lambda x: (x.size == 1, x.size))
         lists, contents = leader.lists, []
         for x in inputs:
             if not isinstance(x, Layout):
@@ -175,6 +182,8 @@ class Broadcast:
                 contents.append(into(lists, x.content))
             elif x.lists.size is not None and x.lists.size == lists.size:
                 contents.append(x.content)
+            elif is_regular and not lists.size:
+                contents.append(_emptied(x.content))
             elif is_regular:
                 raise ValueError(
                     f"cannot broadcast lists of size {x.size} with lists of size {lists.size} in {self.name}"

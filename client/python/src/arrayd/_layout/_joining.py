@@ -74,6 +74,11 @@ def join(parts: Sequence[Layout], merge_bools: bool = True, length: Extent | Non
     typed = next((part for part in parts if not isinstance(part, Unknown)), None)
     if not typed:
         return Unknown(parts[0].session, length)
+    if any(isinstance(part, Unknown) for part in parts):  # beside which no list stays regular
+        parts = [
+            List(x.lists, x.content, x.parameters) if isinstance(x, List) else x for x in parts
+        ]
+        typed = next(part for part in parts if not isinstance(part, Unknown))
     parts = [
         blanks(typed, part.length) if isinstance(part, Unknown) else part
         for part in parts

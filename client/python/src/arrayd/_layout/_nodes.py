@@ -37,6 +37,7 @@ class Layout:
     length: Extent
     parameters = NO_PARAMETERS
     is_string = False
+    is_regular = False
     type_text: str | None = None  # as a program's signature has it
 
     # As Awkward's purelist_depth, minmax_depth and purelist_isregular.

@@ -176,9 +176,12 @@ def _by_lists(layout: Layout, key: Layout, rest: Sequence[Any]) -> Layout:
         rows = numbers.picks[1]
     else:
         rows = _within(layout.lists, numbers.node, lists, valid)
-    return List(
-        lists, _then(layout.content.take(rows), key.content, valid, rest), layout.parameters
-    )
+    content = _then(layout.content.take(rows), key.content, valid, rest)
+    if not isinstance(key.content, Option) or not layout.parameters:
+        return List(lists, content)
+    if layout.is_string:
+        raise refusal(layout)
+    return List(lists, option(None, content, layout.parameters), layout.parameters)
 
 
 def by_range(layout: Layout, part: slice) -> Layout:

@@ -56,6 +56,8 @@ def _sorted(
     if content.depth > 1:
         if not isinstance(content, List) or _has_option(content):
             raise Unsupported("for missing values across lists")
+        if positions and (content.depth > 2 or content.element().is_string):
+            raise Unsupported("for positions across several levels of lists")
         _, groups, order = _reducing.transposed(lists, content)
         labels = gather(labels or lists.ranks(), order.of(content.lists.parents()))
         result = _sorted(groups, content.content.take(order), ascending, positions, labels)
@@ -83,7 +85,12 @@ def _sorted(
     for key in keys[1:]:
         order = Rows(gather(order.index, _argsort(lists, order.of(key), descending)))
     if not positions:
-        return content.take(order)
+        ordered = items.take(order).with_parameters(items.parameters if items.is_string else {})
+        return (
+            Option(valid and order.of(valid), ordered, content.parameters)
+            if items is not content
+            else ordered
+        )
     if labels:
         return Numbers(order.of(labels))
     local = Numbers(order.index if lists.count == 1 else lists.local(order.index, lists.parents()))

@@ -89,12 +89,12 @@ def fill_none(layout: Layout, value: Layout) -> Layout:
 def drop_none(layout: List) -> List:
     content = layout.content
     if not isinstance(content, Option):
-        return layout
+        return List(layout.lists, content, layout.parameters)
     _joining.refuse_union(content.content)
     if not content.valid:
-        return List(layout.lists, content.content, layout.parameters)
+        return List(layout.lists, content.content)
     lists = layout.lists.select(content.valid)
-    return List(lists, content.content.take(lists.items), layout.parameters)
+    return List(lists, content.content.take(lists.items))
 
 
 def without_blanks(layout: Option) -> List:

@@ -1,6 +1,7 @@
 """Combinations within lists, and products of several lists."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from .._graph._expressions import apply, gather
 from .._graph._lists import Lists
 from .._graph._rows import Rows
 from . import _structure
-from ._nodes import Layout, List, into
+from ._nodes import Layout, List, Option, into
 
 _MOST_AT_ONCE = 8  # of the daemon's `combinations`
 
@@ -34,23 +35,34 @@ def combinations(lists: Lists, n: int, replacement: bool) -> tuple[Lists, list[R
     return tuples, [*map(Rows, members)]
 
 
-def cartesian(factors: Sequence[List], nested: Collection[int], make: MakeRecords) -> Layout:
-    """After each factor whose number is in `nested` begins another level of lists."""
-    first = factors[0]
-    levels = [(first.lists, first.is_regular)]
-    members = [first.content]
-    waiting: list[Layout] = [factor.with_parameters({}) for factor in factors[1:]]
-    newest = first.lists
-    for number in range(len(factors) - 1):
-        partners, *waiting = [into(newest, factor) for factor in waiting]
+def cartesian(
+    first: Any, others: Sequence[Layout], nested: Collection[int], make: MakeRecords
+) -> Layout:
+    """Of lists, all but the first of which may be missing.
+
+    After each factor whose number is in `nested` begins another level of lists.
+    """
+    levels: list[tuple[List, Option | None]] = [(first, None)]
+    members, newest, waiting = [first.content], first.lists, list(others)
+    for number in range(len(others)):
+        factor, *waiting = [into(newest, x) for x in waiting]
+        maybe = factor if isinstance(factor, Option) else None
+        partners = _structure.without_blanks(maybe) if maybe else factor
         assert isinstance(partners, List)
         newest = partners.lists
         members = [*[into(newest, member) for member in members], partners.content]
         if number in nested:
-            levels.append((newest, partners.is_regular))
+            levels.append((partners, maybe))
         else:
-            levels[-1] = _structure.merged(levels[-1][0], newest), False
+            outer, around = levels.pop()
+            levels.append((List(_structure.merged(outer.lists, newest), partners.content), around))
     result = make(members)
-    for lists, is_regular in reversed(levels):
-        result = List(lists, result, is_regular=is_regular)
+    for place, (level, maybe) in reversed(list(enumerate(levels))):
+        is_regular = (
+            level.is_regular
+            and all(inner.is_regular for inner, _ in levels[place:])
+            and len(levels) > len(others)
+        )
+        result = List(level.lists, result, is_regular=is_regular)
+        result = Option(maybe.valid, result) if maybe else result
     return result
