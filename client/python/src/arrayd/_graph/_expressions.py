@@ -235,6 +235,14 @@ def gather(source: Node, index: Node, suspect: Site | None = None, guarded: bool
     return node
 
 
+def repeat(source: Node, index: Node) -> Node:
+    """A gather that reads each item several times, so that a chain of gathers is stored first."""
+    operands = source.operands
+    if source.inline and source.form is GATHER and operands and operands[1].inline:
+        return _terms.gather(source, index, None, _guards.shorten)
+    return gather(source, index)
+
+
 def _stays_whole(node: Node) -> bool:
     """Whether a `where` that has it as a branch is sure to compute none of it by another step."""
     return not node.risks and node.weight < MAX_WEIGHT // 4
@@ -277,13 +285,9 @@ def at(node: Node, index: Node, present: Node) -> Node:
                 )
         return rebuilt[source]
 
-    index_weight = index.weight + 3 * TERM_WEIGHT
-    fits = not node.risks and node.weight + node.leaves * index_weight < MAX_WEIGHT - 64
-    items = (
-        pick(node)
-        if fits and node.leaves < MAX_LEAF_AXES // 3
-        else gather(node, index, guarded=True)
-    )
+    weight, leaves = _terms.distinct([node, index])
+    fits = weight + 2 * TERM_WEIGHT * leaves < MAX_WEIGHT - 64 and leaves < MAX_LEAF_AXES // 2
+    items = pick(node) if fits and not node.risks else gather(node, index, guarded=True)
     return where(present, items, number(node.session, 0, node.dtype))
 
 

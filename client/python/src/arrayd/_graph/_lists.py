@@ -136,6 +136,7 @@ class Lists:
                 after = apply(np.add, rows.index, 1)  # which is 0 for a blank, as its start is
                 stops = gather(self.offsets, after, rows.suspect)
                 lists = of_ranges(rows.of(self.offsets), stops, rows.size())
+                lists.items.repeats = rows.repeats
             elif span.step == 1 and not self.offsets.trace:
                 lists = self._between(span.start, span.start + len(span))
             else:
@@ -279,6 +280,10 @@ class EqualLists(Lists):
         if self.size <= 1:
             return self.positions()
         return self._once("parents", lambda: apply(np.floor_divide, self.positions(), self.size))
+
+    def starts(self) -> Node:
+        every = _rows.every(self.session, self.count)
+        return self._once("starts", lambda: apply(np.multiply, every, self.size))
 
     def ranks(self) -> Node:
         return self._once("ranks", lambda: apply(np.remainder, self.positions(), self.size or 1))

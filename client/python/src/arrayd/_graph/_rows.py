@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes, _site
-from .._dtypes import INT64, Host
+from .._dtypes import BOOL, INT64, Host
 from .._errors import OutOfRangeError
 from .._site import Site
 from . import _axes, _expressions, _extents, _shape, _steps, _terms
@@ -16,7 +16,7 @@ from ._memory import store, upload
 from ._node import FROM_END, GATHER, Node
 from ._plan import MAX_WEIGHT
 from ._session import Session
-from ._shape import Extent
+from ._shape import Extent, Size
 from ._steps import operation
 
 _INT64_MAX = (1 << 63) - 1
@@ -27,6 +27,7 @@ class Rows:
     index: Node
     suspect: Site | None = None  # the call that gave it, unless it is known to be in bounds
     span: range | None = None  # the same rows, if they are a slice, which needs no index
+    repeats: bool = False  # whether it is likely to have each row several times
     optional: bool = False  # -1 then gives zeros or an empty list, for an option to hide
 
     def size(self) -> Extent:
@@ -39,6 +40,8 @@ class Rows:
             items = _expressions.gather(node, self.index, guarded=True)
             blanks = _terms.number(node.session, blank, node.dtype)
             return _expressions.where(self.present(), items, blanks)
+        if len(node.shape) == 1 and self.repeats:
+            return _expressions.repeat(node, self.index)
         if len(node.shape) == 1:
             return _expressions.gather(node, self.index, self.suspect)
         return _steps.take(node, self.index, 0, self.suspect)
@@ -72,6 +75,16 @@ def every(session: Session, extent: Extent) -> Node:
     if (count := _shape.known(extent)) is not None:
         return of_span(session, range(count)).index
     return session.remember(("every", extent), lambda: _axes.positions(session, extent))
+
+
+def like(session: Session, extent: Extent) -> Node:
+    """Any array of that length, for a number to be spread over."""
+    if (count := _shape.known(extent)) is not None:
+        return _axes.full(session, (count,), False, BOOL)
+    assert isinstance(extent, Size)
+    if (source := extent.source) and len((witness := source[0](extent)).shape) == 1:
+        return witness  # type: ignore[no-any-return]
+    return every(session, extent)
 
 
 def failing_if(bad: Node, index: Node) -> Node:

@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _site
@@ -60,6 +60,9 @@ def term(
                 inputs = _with_input(inputs, operand)
             elif operand.inputs:
                 inputs |= operand.inputs
+        if total > MAX_WEIGHT or leaves * len(shape) > MAX_LEAF_AXES:
+            total, leaves = distinct(operands)
+            total += weight
         if total > MAX_WEIGHT:
             shorten(max(operands, key=lambda operand: operand.weight))
         elif leaves * len(shape) > MAX_LEAF_AXES:
@@ -71,6 +74,24 @@ def term(
     node.inline, node.suspect = True, suspect or (None if certain else _site.here())
     node.risks = risks | {node.suspect} if node.suspect else risks
     return node
+
+
+def distinct(roots: Sequence[Node]) -> tuple[int, int]:
+    """The weight and the leaves of expressions, where a term that is used twice counts once."""
+    seen, stack, weight, leaves = set(), list(roots), 0, 0
+    while stack:
+        if (node := stack.pop()) in seen:
+            continue
+        seen.add(node)
+        if not node.inline or not (operands := node.operands):
+            weight, leaves = weight + LEAF_WEIGHT, leaves + node.leaves
+        elif node.form is GATHER:
+            weight, leaves = weight + node.cost, leaves + 1
+            stack.append(operands[1])
+        else:
+            weight += node.cost
+            stack += operands
+    return weight, leaves
 
 
 def gather(

@@ -103,9 +103,7 @@ class Constant(Numbers):
 
     @functools.cached_property
     def node(self) -> Node:  # type: ignore[override]
-        if (count := _shape.known(self.length)) is None:
-            return _axes.spread(self.operand, _rows.every(self.session, self.length))
-        return _axes.spread(self.operand, _axes.full(self.session, (count,), False, BOOL))
+        return _axes.spread(self.operand, _rows.like(self.session, self.length))
 
     def take(self, rows: Rows) -> "Numbers":
         rows.verify()
@@ -209,7 +207,7 @@ def coded(values: List, codes: Rows) -> List:
 
 def into(lists: Lists, layout: Layout) -> Layout:
     """Repeats each row for every item of its list."""
-    return layout if lists.size == 1 else layout.take(Rows(lists.parents()))
+    return layout if lists.size == 1 else layout.take(Rows(lists.parents(), repeats=True))
 
 
 class Option(Layout):

@@ -250,7 +250,8 @@ def inner(layout: Layout, items: Sequence[Any], step: Node | None = None) -> Lay
         local = gather(item.flat, step)
     else:
         if layout.is_regular and isinstance(item, int):
-            _rows.check_position(item, layout.size)
+            index = apply(np.add, layout.lists.starts(), _rows.check_position(item, layout.size))
+            return inner(layout.content.take(Rows(index)), rest, step)
         local = typed(layout.session, item, INT64)
     return inner(layout.content.take(_within(layout.lists, local)), rest, step)
 

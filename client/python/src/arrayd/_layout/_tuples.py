@@ -21,7 +21,7 @@ def combinations(lists: Lists, n: int, replacement: bool) -> tuple[Lists, list[R
     """Each list's ascending n-tuples, and where their members are."""
     if n > 1 and n <= _MOST_AT_ONCE and not replacement:
         tuples, members = lists.combinations(n)
-        return tuples, [*map(Rows, members)]
+        return tuples, [Rows(index, repeats=True) for index in members]
     # Each further member is any of the items from, or after, the one before it.
     tuples, members = lists, [lists.positions()]
     stops = gather(lists.offsets, apply(np.add, lists.parents(), 1))
@@ -32,7 +32,7 @@ def combinations(lists: Lists, n: int, replacement: bool) -> tuple[Lists, list[R
         )
         members = [*[gather(member, more.parents()) for member in members], more.items.index]
         tuples, stops = _structure.merged(tuples, more), gather(stops, more.parents())
-    return tuples, [*map(Rows, members)]
+    return tuples, [Rows(index, repeats=True) for index in members]
 
 
 def cartesian(
