@@ -1,5 +1,6 @@
 """Where the user's code made a call, so that an error which arrives later can name it."""
 
+import functools
 import importlib.util
 import linecache
 import os
@@ -24,13 +25,18 @@ def _folders() -> Iterator[str]:
 _BETWEEN = (_PACKAGE, *_folders())
 
 
+@functools.lru_cache(1024)
+def _is_between(file: str) -> bool:
+    return file.startswith(_BETWEEN)
+
+
 def here(inside: int = 1) -> Site:
     """`inside` is how many of the callers are sure to be in this package, which saves time."""
     try:
         frame = sys._getframe(inside + 1)
     except ValueError:  # C called the outermost of them
         frame = sys._getframe(1)
-    while frame.f_code.co_filename.startswith(_BETWEEN) and (caller := frame.f_back):
+    while _is_between(frame.f_code.co_filename) and (caller := frame.f_back):
         frame = caller
     return frame.f_code, frame.f_lineno
 
@@ -38,7 +44,7 @@ def here(inside: int = 1) -> Site:
 def stack_level() -> int:
     """Of the user's line, for a warning that the caller gives."""
     frame, level = sys._getframe(1), 1
-    while frame.f_code.co_filename.startswith(_BETWEEN) and (caller := frame.f_back):
+    while _is_between(frame.f_code.co_filename) and (caller := frame.f_back):
         frame, level = caller, level + 1
     return level
 

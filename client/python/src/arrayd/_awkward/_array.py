@@ -15,7 +15,7 @@ import numpy as np
 from .._errors import warn_download
 from .._graph import _extents
 from .._layout import _walking
-from .._layout._nodes import Layout, List, OnHost, Option, Records, Union, Wrapper
+from .._layout._nodes import Layout, List, Numbers, OnHost, Option, Records, Union, Wrapper
 from . import _download, _preview, _upload
 
 # What the modules above this one do for the classes' methods, by the method's name.
@@ -43,8 +43,9 @@ class Original:
 class OnDaemon(Wrapper):
     """What the array and the record have in common. A record's layout has one row."""
 
-    _behavior: Any
-    _attrs: Any
+    _behavior: Any = None
+    _attrs: Any = None
+    _is_record = False  # `isinstance` is slow for Awkward's classes, which are abstract
 
     def __awkward_function__(self, function: Any, arrays: Any, arguments: Any, options: Any) -> Any:
         return HANDLERS["function"](function, arrays, arguments, options)
@@ -74,14 +75,14 @@ class OnDaemon(Wrapper):
         object.__setattr__(
             self,
             "__class__",
-            _class_of(self._on_daemon, self._behavior, isinstance(self, ak.Record)),
+            _class_of(self._on_daemon, self._behavior, self._is_record),
         )
 
     def __getattr__(self, name: str) -> Any:
-        if hasattr(type(self), name) or name == "_on_daemon":
+        if name == "_on_daemon" or hasattr(type(self), name):
             return object.__getattribute__(self, name)  # for the property's own error
         element = self._on_daemon.element()
-        if name in (element.fields if isinstance(element, Records) else self.fields):
+        if name in (element.fields if type(element) is Records else self.fields):
             return self[name]
         raise AttributeError(f"no field named {name!r}")
 
@@ -116,7 +117,7 @@ class OnDaemon(Wrapper):
     def _to_host(self) -> Any:
         attrs = self._attrs and {key: x for key, x in self._attrs.items() if key != ORIGINAL}
         content = _download.to_host(self._on_daemon)
-        if isinstance(self, ak.Record):
+        if self._is_record:
             return ak.Record(
                 ak.record.Record(content, 0), behavior=self._behavior, attrs=attrs or None
             )
@@ -128,7 +129,7 @@ class OnDaemon(Wrapper):
         return [self._on_daemon] if is_own else [self._on_daemon, original.layout()]
 
     def _around(self, layouts: list[Layout]) -> Any:
-        made = wrap(layouts[0], self._behavior, self._attrs, isinstance(self, ak.Record))
+        made = wrap(layouts[0], self._behavior, self._attrs, self._is_record)
         if ORIGINAL in made.attrs:
             made.attrs[ORIGINAL] = Original(layouts[-1], made if len(layouts) == 1 else None)
         return made
@@ -140,7 +141,7 @@ class OnDaemon(Wrapper):
         return type(self), id(self._behavior), repr(lasting or None)
 
     def _maker(self, arguments: list[tuple[Any, int]]) -> Callable[[Layout, list[Any]], Any]:
-        behavior, attrs, is_record = self._behavior, self._attrs, isinstance(self, ak.Record)
+        behavior, attrs, is_record = self._behavior, self._attrs, self._is_record
         for argument, place in arguments:
             if (
                 attrs
@@ -161,13 +162,13 @@ class OnDaemon(Wrapper):
         return self._to_host().__reduce_ex__(protocol)
 
     def __copy__(self) -> Any:
-        return wrap(self._on_daemon, self._behavior, self._attrs, isinstance(self, ak.Record))
+        return wrap(self._on_daemon, self._behavior, self._attrs, self._is_record)
 
     def __deepcopy__(self, memo: Any) -> Any:
         attrs = self._attrs and {
             k: x if k.startswith("@") else copy.deepcopy(x, memo) for k, x in self._attrs.items()
         }
-        return wrap(self._on_daemon, self._behavior, attrs, isinstance(self, ak.Record))
+        return wrap(self._on_daemon, self._behavior, attrs, self._is_record)
 
     def __str__(self) -> str:
         return _preview.values(self, 1, 80)
@@ -225,6 +226,8 @@ class DaemonArray(OnDaemon, ak.Array):  # type: ignore[misc]
 
 
 class DaemonRecord(OnDaemon, ak.Record):  # type: ignore[misc]
+    _is_record = True
+
     @property
     def _layout(self) -> Any:
         return ak.record.Record(self._virtual, 0)
@@ -293,10 +296,14 @@ def _mixed(behaviour: type, plain: type) -> type:
 
 
 def wrap(layout: Layout, behavior: Any = None, attrs: Any = None, is_record: bool = False) -> Any:
-    kind = _class_of(layout, behavior, is_record)
+    inner = layout.content if type(layout) is List and not layout.parameters else layout
+    is_plain = type(inner) is Numbers and not inner.parameters
+    kind = DaemonArray if is_plain else _class_of(layout, behavior, is_record)
     made: Any = object.__new__(kind)
-    state = vars(made)
-    state["_on_daemon"], state["_behavior"], state["_attrs"] = layout, behavior, None
+    state = made.__dict__
+    state["_on_daemon"] = layout
+    if behavior is not None:
+        state["_behavior"] = behavior
     if attrs:
         made.attrs = attrs
     if kind is not DaemonArray and hasattr(kind, "__awkward_validation__"):

@@ -1,7 +1,7 @@
 """Runs a call on the daemon if it can, and otherwise in Awkward, with a warning."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import awkward as ak
@@ -38,7 +38,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Awkward's functions that run on the daemon. Each takes a `Call`, and then Awkward's arguments.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
-_NAMED_AXES = ak._namedaxis.NAMED_AXIS_KEY
+NAMED_AXES = ak._namedaxis.NAMED_AXIS_KEY
+_OF_SEVERAL = {ak.concatenate, ak.zip, ak.zip_no_broadcast, ak.cartesian, ak.argcartesian}
 _WRAPPING = ("highlevel", "behavior", "attrs")
 
 
@@ -66,7 +67,7 @@ class Call:
             elif isinstance(array, Column):
                 session = session or array._session
                 continue
-            elif not isinstance(array, ak.Array | ak.Record):
+            elif type(array) in (int, float) or not isinstance(array, ak.Array | ak.Record):
                 continue
             if (behavior := array._behavior) is not None and behavior is not self.behavior:
                 self.behavior = behavior if self.behavior is None else {**behavior, **self.behavior}
@@ -76,18 +77,20 @@ class Call:
         self.session: Session = session
 
     def check(self) -> None:
-        if self.attrs and self.attrs.get(_NAMED_AXES):
+        if self.attrs and self.attrs.get(NAMED_AXES):
             raise Unsupported("for named axes")
 
     def layout(self, value: Any) -> Layout:
         """Of an argument that must be an array."""
-        if isinstance(value, ak.Record):
+        if value._is_record if isinstance(value, OnDaemon) else isinstance(value, ak.Record):
             raise Unsupported("for a single record")
         return layout_of(self.session, value)
 
     def operand(self, value: Any) -> Layout:
         """A single value becomes one row, which broadcasts."""
         session = self.session
+        if isinstance(value, OnDaemon):
+            return layout_of(session, value)
         if isinstance(value, Array) and not value.ndim:
             return Constant(value.astype(value.dtype)._node, 1)
         if isinstance(value, str | bytes):
@@ -105,11 +108,11 @@ class Call:
             if number.dtype not in _dtypes.NAMES:
                 raise Unsupported(f"it cannot hold {number.dtype}")
             return Constant(_terms.number(session, number, number.dtype), 1)
-        if isinstance(value, dict | ak.Record) and not isinstance(value, OnDaemon):
+        if isinstance(value, dict | ak.Record):
             record = ak.to_layout(value)
             if isinstance(record, ak.record.Record):
                 return _upload.from_host(session, record.array[record.at : record.at + 1])
-        if not isinstance(value, OnDaemon | Column | Iterable | ak.contents.Content):
+        if not isinstance(value, Column | Iterable | ak.contents.Content):
             raise Unsupported(f"for a value of type {type(value).__name__}")
         return layout_of(session, value)
 
@@ -255,21 +258,18 @@ def as_awkwards(error: _walking.NoFieldError) -> Exception:
     return ak.errors.FieldNotFoundError(*error.args)  # type: ignore[no-any-return]
 
 
+def _several(given: Any, arrays: Any) -> Any:
+    """As a list or a dict. If it was an iterator, Awkward has used it up to find the `arrays`."""
+    if type(given) in (list, dict) or isinstance(given, ak.Array | Column):
+        return given
+    return dict(given) if isinstance(given, Mapping) else list(arrays)
+
+
 def dispatch(
     function: Any, arrays: Any, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    if arguments and isinstance(arguments[0], Iterator):  # Awkward has used it up
-        arguments = (arrays, *arguments[1:])
-    elif (
-        arguments
-        and isinstance(arguments[0], Iterable)
-        and type(arguments[0]) not in (list, tuple, dict)
-    ):
-        if not isinstance(
-            arguments[0], ak.Array | Column | np.ndarray | str | bytes | ak.contents.Content
-        ):
-            given = arguments[0]
-            arguments = (dict(given) if isinstance(given, Mapping) else list(given), *arguments[1:])
+    if function in _OF_SEVERAL and arguments:
+        arguments = (_several(arguments[0], arrays), *arguments[1:])
     call, implementation, reason = Call(arrays), FUNCTIONS.get(function), ""
     name = function.__name__
     if implementation:

@@ -143,35 +143,38 @@ def with_field(call: Call, array: Any, what: Any, where: Any = None) -> Any:
     path = [where] if where is None or isinstance(where, str) else where
     if not isinstance(path, Sequence) or not all(isinstance(x, str | None) for x in path):
         raise TypeError(f"a field is named by a string, or by a sequence of them, not {where!r}")
-    base = call.layout(array)
+    return call.array(_assigned(call, what, call.layout(array), *path))
 
-    def assign(layout: Layout, name: str | None, *rest: str) -> Layout:
-        element = layout.element()
-        members = element.members if isinstance(element, Union) else [element]
-        if not all(isinstance(x, Records) for x in members):
-            if isinstance(element, Union | OnHost):
-                raise refusal(element)
-            raise ValueError("no tuples or records in array; cannot add a new field")
-        value = assign(_walking.field(layout, name or ""), *rest) if rest else call.operand(what)
 
-        def action(inputs: Sequence[Any], depth: int) -> Outputs | None:
-            outer, field = inputs
-            if not isinstance(outer, Records):
-                return None
-            fields = {**outer.fields, str(len(outer.fields)) if name is None else name: field}
-            return [
-                Records(
-                    call.session,
-                    fields,
-                    outer.length,
-                    outer.parameters,
-                    outer.is_tuple and name is None,
-                )
-            ]
+def _assigned(call: Call, what: Any, layout: Layout, name: str | None, *rest: str) -> Layout:
+    element = layout.element()
+    members = element.members if isinstance(element, Union) else [element]
+    if not all(isinstance(x, Records) for x in members):
+        if isinstance(element, Union | OnHost):
+            raise refusal(element)
+        raise ValueError("no tuples or records in array; cannot add a new field")
+    value = (
+        _assigned(call, what, _walking.field(layout, name or ""), *rest)
+        if rest
+        else call.operand(what)
+    )
 
-        return Broadcast(action, "ak.with_field", from_right=False)([layout, value])[0]
+    def action(inputs: Sequence[Any], depth: int) -> Outputs | None:
+        outer, field = inputs
+        if not isinstance(outer, Records):
+            return None
+        fields = {**outer.fields, str(len(outer.fields)) if name is None else name: field}
+        return [
+            Records(
+                call.session,
+                fields,
+                outer.length,
+                outer.parameters,
+                outer.is_tuple and name is None,
+            )
+        ]
 
-    return call.array(assign(base, *path))
+    return Broadcast(action, "ak.with_field", from_right=False)([layout, value])[0]
 
 
 @implements()

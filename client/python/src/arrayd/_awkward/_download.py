@@ -41,10 +41,11 @@ class _Buffers:
     def _reader(self, node: Callable[[], Node]) -> Callable[[], Host]:
         node = functools.cache(node)
         self.nodes.append(node)
+        on_read = self._on_read  # by way of `self` it would be a cycle, which holds the arrays
 
         def read() -> Host:
-            if self._on_read:
-                self._on_read()
+            if on_read:
+                on_read()
             return download(node())
 
         return read

@@ -36,8 +36,8 @@ def _own(call: Call, array: Any) -> Any:
 
 def _changed(call: Call, array: Any, change: Callable[[Layout], Layout]) -> Any:
     """For what works on a single record too."""
-    layout = change(call.operand(array) if isinstance(array, ak.Record) else call.layout(array))
-    return wrap(layout, call.behavior, call.attrs, isinstance(array, ak.Record))
+    own = _own(call, array)
+    return wrap(change(own._on_daemon), call.behavior, call.attrs, own._is_record)
 
 
 def _is_first(axis: int, layout: Layout) -> bool:

@@ -1,5 +1,6 @@
 """The few places where vector and coffea reach into Awkward's layouts."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from .._graph._expressions import apply
 from .._layout import _slicing, _walking
 from .._layout._nodes import Layout, List, Numbers, Option, both
+from . import _formulas
 from ._array import ADAPTERS, ORIGINAL, wrap
 from ._calls import layout_of
 
@@ -21,7 +23,9 @@ class Vector:
     lib = np
 
     def _wrap_dispatched_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return function
+        if not getattr(function, "__awkward_transform_allowed__", True):  # it returns an argument
+            return function
+        return lambda lib, *arguments: _formulas.call(function, *arguments)
 
     def __awkward_validation__(self: Any) -> None:
         """It looks only at the fields' names, but needs a layout for that."""
@@ -44,17 +48,16 @@ class NanoCollection:
             collection = collection.content
         if not isinstance(index, ak.Array):
             return None if index < 0 else wrap(collection, self.behavior, self.attrs)[index]
+        found = _look_up(collection, layout_of(collection.session, index))
+        return wrap(found, self.behavior, self.attrs)
 
-        def look_up(layout: Layout) -> Layout:
-            valid, numbers = (
-                (layout.valid, layout.content) if isinstance(layout, Option) else (None, layout)
-            )
-            if not isinstance(numbers, Numbers):
-                return _walking.map_children(layout, look_up)
-            valid = both(valid, apply(np.greater_equal, numbers.node, 0))
-            return _slicing.by_array(collection, Option(valid, numbers))
 
-        return wrap(look_up(layout_of(collection.session, index)), self.behavior, self.attrs)
+def _look_up(collection: Layout, index: Layout) -> Layout:
+    valid, numbers = (index.valid, index.content) if isinstance(index, Option) else (None, index)
+    if not isinstance(numbers, Numbers):
+        return _walking.map_children(index, functools.partial(_look_up, collection))
+    valid = both(valid, apply(np.greater_equal, numbers.node, 0))
+    return _slicing.by_array(collection, Option(valid, numbers))
 
 
 ADAPTERS["vector.backends.awkward.VectorAwkward"] = Vector

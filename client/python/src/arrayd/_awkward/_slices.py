@@ -13,19 +13,20 @@ from .._dtypes import BOOL
 from .._graph import _extents, _shape
 from .._graph._node import Node
 from .._layout import _slicing, _walking
-from .._layout._nodes import Layout, List, Numbers, Unknown, Unsupported
+from .._layout._nodes import Layout, List, Numbers, Option, Unknown, Unsupported
 from .._layout._slicing import Positions
-from ._array import HANDLERS, OnDaemon
+from ._array import HANDLERS, OnDaemon, wrap
 from ._calls import Call, as_awkwards, in_awkward, layout_of
 
 
 def _getitem(array: Any, key: Any) -> Any:
-    call, layout = Call((array,)), array._on_daemon
+    layout = array._on_daemon
     try:
-        if isinstance(array, ak.Record):
+        if type(key) is str and not array._is_record:
+            return wrap(_walking.field(layout, key), array._behavior, array._attrs)
+        call = Call((array,))
+        if array._is_record:
             return _of_record(call, layout, key)
-        if type(key) is str:
-            return call.array(_walking.field(layout, key))
         call.check()
         if isinstance(key, tuple):
             return (
@@ -109,7 +110,7 @@ def _by_item(call: Call, layout: Layout, item: Any) -> Any:
         return call.array(
             _slicing.with_shape(taken, item.length, [*map(_extents.resolve, node.shape[1:])])
         )
-    if isinstance(item, Numbers):
+    if isinstance(item, Numbers | Option) or isinstance(item, List) and not item.is_rectangular:
         return call.text_or_array(_slicing.by_array(layout, item))
     return _by_items(call, layout, [item])
 

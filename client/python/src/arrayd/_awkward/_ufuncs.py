@@ -16,7 +16,7 @@ from .._layout import _strings, _times
 from .._layout._broadcasting import Broadcast, Outputs
 from .._layout._nodes import Constant, Layout, List, Numbers, Unsupported, common
 from ._array import HANDLERS, DaemonArray, OnDaemon, find, wrap
-from ._calls import Call, in_awkward
+from ._calls import NAMED_AXES, Call, in_awkward
 
 _PYTHONS = (bool, int, float)
 _PAIRS = (np.divmod, np.modf, np.frexp)
@@ -36,60 +36,50 @@ def _ufunc(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> A
     except Unsupported as refused:
         reason = str(refused)
     else:
-        is_one_row = not any(
-            isinstance(x, Layout)
-            and not isinstance(given, ak.Record)
-            and not isinstance(x, Constant)
-            or isinstance(given, ak.Array)
-            for x, given in zip(operands, inputs, strict=True)
-        )
+        rows = [given for x, given in zip(operands, inputs, strict=True) if isinstance(x, Layout)]
+        is_one_row = all(type(x) is not DaemonArray and isinstance(x, ak.Record) for x in rows)
         results = [call.result(x, is_one_row) for x in outputs]
         return results[0] if len(results) == 1 else tuple(results)
     return in_awkward(call, f"numpy.{ufunc.__name__}", reason, ufunc, inputs, options)
 
 
 def _on_one_structure(ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
-    """A short way for most of an analysis: plain numbers in the very same lists."""
-    if not _expressions.has(ufunc):
+    """A short way for most of an analysis: one or two arrays of numbers in the very same lists."""
+    first, last = inputs[0], inputs[-1]
+    is_first, is_last = type(first) is DaemonArray, type(last) is DaemonArray
+    if not (is_first or type(first) in _PYTHONS) or not (is_last or type(last) in _PYTHONS):
         return None
-    operands, leader, outline = [], None, None
-    for x in inputs:
-        if type(x) in _PYTHONS:
-            operands.append(x)
-            continue
-        if type(x) is not DaemonArray or (
-            leader is not None
-            and (x._behavior is not leader._behavior or x._attrs != leader._attrs)
-        ):
-            return None
-        layout, levels = x._on_daemon, []
-        while type(layout) is List and not layout.parameters and not layout.is_regular:
-            levels.append(layout.lists)
-            layout = layout.content
-        if (
-            type(layout) is not Numbers
-            or layout.parameters
-            or layout.dtype is not layout.node.dtype
-        ):
-            return None
-        if leader is None:
-            leader, outline = x, (levels, layout.length)
-        elif (levels, layout.length) != outline:
-            return None
-        operands.append(layout.node)
-    if leader is None or outline is None or leader._attrs:
+    a, b = first if is_first else last, last if is_last else first
+    attrs, x, y = a._attrs, a._on_daemon, b._on_daemon
+    if a._behavior is not b._behavior or not _expressions.has(ufunc):
         return None
-    result: Layout = Numbers(_apply(ufunc, operands))
-    for lists in reversed(outline[0]):
+    if (attrs or b._attrs) and (attrs != b._attrs or attrs.get(NAMED_AXES)):
+        return None
+    levels = []
+    while type(x) is List and type(y) is List and x.lists.serial == y.lists.serial:
+        if x.parameters or x.is_regular or y.parameters:
+            return None
+        levels.append(x.lists)
+        x, y = x.content, y.content
+    if type(x) is not Numbers or type(y) is not Numbers or x.is_time or y.is_time:
+        return None
+    if not levels and x.length is not y.length and x.length != y.length:
+        return None
+    operands = x.node if is_first else first, y.node if is_last else last
+    parameters = x.parameters and common((x.parameters, y.parameters))
+    result: Layout = Numbers(_apply(ufunc, operands[: len(inputs)]), parameters)
+    for lists in reversed(levels):
         result = List(lists, result)
-    return wrap(result, leader._behavior)
+    return wrap(result, a._behavior, attrs)
 
 
 def _apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Node:
     """The released classes make float32 where NumPy makes float16 of small integers."""
     result = apply(ufunc, *operands)
-    if result.dtype == FLOAT32 and all(
-        x.dtype.itemsize == 1 for x in operands if isinstance(x, Node)
+    if (
+        result.dtype is FLOAT32
+        and getattr(operands[0], "dtype", None) is not FLOAT32
+        and all(x.dtype.itemsize == 1 for x in operands if isinstance(x, Node))
     ):
         return _expressions.cast(result, FLOAT16)
     return result

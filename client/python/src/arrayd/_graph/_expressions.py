@@ -15,7 +15,7 @@ from .._site import Site
 from . import _extents, _guards, _shape, _terms
 from ._memory import SHARE_OF_MEMORY
 from ._node import GATHER, WHERE, Node
-from ._plan import MAX_LEAF_AXES, MAX_WEIGHT
+from ._plan import MAX_WEIGHT
 from ._session import Session
 from ._shape import Extent
 from ._terms import ASSUMED_EXTENT, CASTS, TERM_WEIGHT, number
@@ -263,34 +263,6 @@ def regather(node: Node, old: Node, new: Node) -> Node | None:
     return _terms.gather(operands[0], inner, None) if form is GATHER else cast(inner, node.dtype)
 
 
-def at(node: Node, index: Node, present: Node) -> Node:
-    """`node[index]` where `present` is true, and elsewhere 0.
-
-    It computes those few items again, so that a long expression need not be stored for their sake.
-    """
-    rebuilt: dict[Node, Node] = {}
-
-    def pick(source: Node) -> Node:
-        if not source.shape:
-            return source
-        if source not in rebuilt:
-            form, operands = source.form, source.operands
-            if not source.inline or not operands:
-                rebuilt[source] = _terms.gather(source, index, None)
-            elif form is GATHER:
-                rebuilt[source] = _terms.gather(operands[0], pick(operands[1]), None)
-            else:
-                rebuilt[source] = _terms.term(
-                    form, source.dtype, *map(pick, operands), weight=source.cost
-                )
-        return rebuilt[source]
-
-    weight, leaves = _terms.distinct([node, index])
-    fits = weight + 2 * TERM_WEIGHT * leaves < MAX_WEIGHT - 64 and leaves < MAX_LEAF_AXES // 2
-    items = pick(node) if fits and not node.risks else gather(node, index, guarded=True)
-    return where(present, items, number(node.session, 0, node.dtype))
-
-
 def where(condition: Operand, a: Operand, b: Operand) -> Node:
     session = _session_of(condition, a, b)
     dtype = np.result_type(*map(_dtype_or_number, (a, b)))
@@ -311,6 +283,20 @@ def _dtype_or_number(operand: Operand) -> Any:
 
 def apply(ufunc: np.ufunc, *operands: Operand) -> Node:
     """Casts the operands as NumPy would, so that the result has NumPy's dtype."""
+    first, last = operands[0], operands[-1]
+    if type(first) is Node and not first.weak:  # a short way for what needs no cast
+        if type(last) is Node:
+            if not last.weak and (direct := _direct(ufunc, first.dtype, last.dtype)):
+                return _letting_go(
+                    _terms.term(
+                        direct[0], direct[2], *operands, weight=direct[1], shorten=_guards.shorten
+                    )
+                )  # type: ignore[arg-type]
+        elif (type(last) is float or type(last) is int and 0 <= last < 128) and (
+            direct := _direct(ufunc, first.dtype, type(last))
+        ):
+            other = number(first.session, last, first.dtype)
+            return _letting_go(term(direct[0], direct[2], first, other, weight=direct[1]))
     session = _session_of(*operands)
     if ufunc in _LOGIC:
         return apply(_LOGIC[ufunc], *[typed(session, x, BOOL) for x in operands])
@@ -377,6 +363,14 @@ def _on_numbers(function: Callable[..., Any], operands: tuple[Any, ...]) -> Node
         return result
 
     return python_number(node.session, node.trace, formula, kind)
+
+
+@functools.lru_cache(None, typed=True)
+def _direct(ufunc: np.ufunc, dtype: DType, other: DType | type) -> tuple[str, int, DType] | None:
+    if ufunc not in _FORMS or ufunc is np.power or isinstance(other, np.dtype) and other != dtype:
+        return None
+    form, weight, inputs, output = _loop(ufunc, (dtype, other)[: ufunc.nin])
+    return (form, weight, output) if form and all(x == dtype for x in inputs) else None
 
 
 @functools.cache

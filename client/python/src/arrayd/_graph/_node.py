@@ -16,6 +16,7 @@ from ._trace import Formula, Trace
 GATHER = "{}[{}]"
 WHERE = "where({},{},{})"
 FROM_END = "where({0}<0,{0}+{1},{0})"
+OWN_NAME = "$"  # in a form that is several assignments, the name that the term is given
 TAKE = "take"  # of rows, which is a step of its own, but one that a `where` may guard
 LEAF_WEIGHT = 4
 SAFE: frozenset[Site] = frozenset()
@@ -58,6 +59,7 @@ class Node:
     risks = SAFE  # the same, of all the expression's terms
     guards = False  # whether a `where` in it has a branch with risks
     inputs = NO_INPUTS
+    as_input: Inputs | None = None  # what an expression that reads it adds to its `inputs`
     cost = 0  # the weight of this term alone
     # Upper bounds on the expression's code, the arrays that it reads, and the steps before it.
     weight, leaves, depth = LEAF_WEIGHT, 1, 0
@@ -72,7 +74,7 @@ class Node:
         for axis, extent in enumerate(self.shape):
             if type(extent) is Size:
                 extent.value, extent.source, extent.rule = shape[axis], None, None
-        self.shape = shape
+        self.shape, self.as_input = shape, None
 
     def settle(
         self,

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._site import Site
-from ._node import GATHER, WHERE, Node, Step
+from ._node import GATHER, OWN_NAME, WHERE, Node, Step
 
 MAX_STEPS = 4096
 # They keep an expression inside the daemon's limits on text, code, variables and broadcasting.
@@ -156,7 +156,10 @@ class Plan:
             while term in outputs:  # an equal expression has that name
                 term = text.lines.setdefault(term, f"t{len(text.lines)}")
             outputs[term] = root
-        lines = [f"{name}={line}" for line, name in text.lines.items()]
+        lines = [
+            line.replace(OWN_NAME, name) if line[0] == OWN_NAME else f"{name}={line}"
+            for line, name in text.lines.items()
+        ]
         arguments = {"expr": ";".join([*lines, ",".join(outputs)]), "vars": text.variables}
         origin = Origin("eval", None, True, text.suspects())
         self._add("eval", arguments, outputs if len(roots) > 1 else {"": roots[0]}, origin)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _site
-from .._dtypes import NAMES, DType, is_float
+from .._dtypes import FLOAT64, INT64, NAMES, DType, is_float
 from .._site import Site
 from . import _shape
 from ._memory import LARGE_INPUT, limit_depth
@@ -56,10 +56,9 @@ def term(
             if operand.risks:
                 risks |= operand.risks
                 guards |= operand.guards
-            if not operand.inline:
-                inputs = _with_input(inputs, operand)
-            elif operand.inputs:
-                inputs |= operand.inputs
+            own = operand.inputs if operand.inline else _as_input(operand)
+            if own and own is not inputs:
+                inputs = inputs | own if inputs else own
         if total > MAX_WEIGHT or leaves * len(shape) > MAX_LEAF_AXES:
             total, leaves = distinct(operands)
             total += weight
@@ -98,14 +97,16 @@ def gather(
     source: Node, index: Node, suspect: Site | None, shorten: Callable[[Node], None] = cut
 ) -> Node:
     """The source is never spelled out, so a lazy one is computed by an earlier step."""
-    source.session.check(index.session)
+    if source.session is not index.session:
+        source.session.check(index.session)
     limit_depth(source)
     weight = 2 * TERM_WEIGHT + LEAF_WEIGHT
     node = term(GATHER, source.dtype, index, weight=weight, suspect=suspect, shorten=shorten)
     node.operands, node.trace = (source, index), node.trace or source.trace
     node.leaves += 1
-    node.inputs = _with_input(node.inputs | source.inputs, source)
-    node.risks |= source.risks
+    node.inputs = node.inputs.union(source.inputs, _as_input(source))
+    if source.risks:
+        node.risks |= source.risks
     node.depth = max(node.depth, source.depth + source.inline)
     return node
 
@@ -126,11 +127,21 @@ def traced_number(session: Session, trace: Trace, formula: Formula, dtype: DType
 
 def held(value: Any, dtype: DType) -> int | float:
     """NumPy refuses what the dtype cannot hold. The wire's integers are int64, and casts wrap."""
+    if (
+        type(value) is float
+        and dtype is FLOAT64
+        or type(value) is int
+        and dtype is INT64
+        and abs(value) < 1 << 63
+    ):
+        return value  # type: ignore[no-any-return]
     item = dtype.type(value).item()
     return item if is_float(dtype) else int(item) - (1 << 64 if item >= 1 << 63 else 0)
 
 
-def _with_input(inputs: Inputs, node: Node) -> Inputs:
-    if (size := node.nbytes(ASSUMED_EXTENT)) >= LARGE_INPUT:
-        return inputs | {(weakref.ref(node), size)}
-    return inputs
+def _as_input(node: Node) -> Inputs:
+    """Itself, if it is large."""
+    if node.as_input is None:
+        size = node.nbytes(ASSUMED_EXTENT)
+        node.as_input = frozenset([(weakref.ref(node), size)]) if size >= LARGE_INPUT else NO_INPUTS
+    return node.as_input

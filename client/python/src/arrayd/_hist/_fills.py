@@ -192,8 +192,9 @@ class Queue:
 
     def _read(self) -> None:
         with self.lock:
-            with contextlib.suppress(*_FAULTS):  # each is then tried alone, to find which failed
-                _fetch([node for fill in self.fills for node in fill.results()])
+            nodes = [node for fill in self.fills for node in fill.results()]
+            with contextlib.suppress(MemoryError, *_FAULTS):  # each is then tried alone
+                _fetch(nodes + self._neighbours(nodes))
             shared: dict[object, Node] = {}
             while self.fills:
                 try:
@@ -202,6 +203,15 @@ class Queue:
                     self._failures.append(error.with_traceback(None))
                 del self.fills[0]
             self._bytes = 0
+
+    def _neighbours(self, nodes: list[Node]) -> list[Node]:
+        """Other histograms' sums, which often share most of the work."""
+        if not nodes or nodes[0].trace:
+            return []
+        queues = [reference() for reference in list(nodes[0].session.histograms.values())]
+        others = [queue for queue in queues if type(queue) is Queue and queue is not self]
+        found = [node for queue in others for fill in list(queue.fills) for node in fill.results()]
+        return [node for node in found if node.operands and not node.trace]
 
     def _take(self, fill: Fill, shared: dict[object, Node]) -> None:
         """Nothing changes until the daemon has given all that is needed."""

@@ -67,6 +67,7 @@ class Layout:
 class Numbers(Layout):
     """Dates and times are int64 on the daemon. Only the released classes have further axes."""
 
+    is_time = False
     picks: tuple[Lists, Rows] | None = None  # if they are positions in lists, the same globally
 
     def __init__(
@@ -74,15 +75,15 @@ class Numbers(Layout):
     ) -> None:
         self.node, self.session, self.length = node, node.session, node.shape[0]
         self.operand = node  # for an expression in which some other operand has the length
-        self.parameters, self.dtype = parameters, node.dtype if dtype is None else dtype
-        self._handle = node.new_handle()
-
-    @property
-    def is_time(self) -> bool:
-        return self.dtype.kind in "mM"
+        self.parameters, self._handle = parameters, node.new_handle()
+        self.dtype = node.dtype if dtype is None else dtype
+        if dtype is not None and dtype.kind in "mM":
+            self.is_time = True
 
     def take(self, rows: Rows) -> "Numbers":
-        return Numbers(_gathered.select(self.node, rows), self.parameters, self.dtype)
+        node = self.node
+        taken = rows.of(node) if len(node.shape) == 1 else _gathered.select(node, rows)
+        return Numbers(taken, self.parameters, self.dtype)
 
     def nodes(self) -> Iterator[Node]:
         yield self.node
@@ -100,6 +101,7 @@ class Constant(Numbers):
     ) -> None:
         self.operand, self.session, self.length = value, value.session, length
         self.parameters, self.dtype = parameters, value.dtype if dtype is None else dtype
+        self.is_time = self.dtype.kind in "mM"
 
     @functools.cached_property
     def node(self) -> Node:  # type: ignore[override]
@@ -142,10 +144,8 @@ class List(Layout):
     ) -> None:
         self.lists, self.content, self.parameters = lists, content, parameters
         self.session, self.length, self.is_regular = lists.session, lists.count, is_regular
-
-    @property
-    def is_string(self) -> bool:  # type: ignore[override]
-        return self.parameters.get("__array__") in ("string", "bytestring")
+        if parameters:
+            self.is_string = parameters.get("__array__") in ("string", "bytestring")
 
     @property
     def size(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _dtypes
 from .._dtypes import BOOL, FLOAT64, INT64, DType
-from .._graph import _axes, _expressions, _lists, _rows, _shape
+from .._graph import _axes, _lists, _rows, _shape
 from .._graph._expressions import apply, gather, typed, where
 from .._graph._lists import Lists
 from .._graph._node import Node
@@ -183,9 +183,9 @@ def _positions(lists: Lists, content: Numbers, reducer: Reducer, labels: Node | 
     if _dtypes.is_float(x.dtype):
         # In Awkward nothing displaces a NaN that comes first, and any other NaN is passed over.
         best = lists.reduce(x, reducer.name, skip_nan=True)
-        starts, present = lists.starts(), _not_empty(lists)
-        first = _expressions.at(x, starts, present)
-        best = where(apply(np.isnan, first), starts, best)
+        starts = lists.starts()
+        is_nan = apply(np.isnan, gather(x, starts, guarded=True))
+        best = where(where(_not_empty(lists), is_nan, False), starts, best)
     else:
         best = lists.reduce(x, reducer.name)
     rows = _rows.or_blank(best)

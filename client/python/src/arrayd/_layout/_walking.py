@@ -86,45 +86,46 @@ def at_lists(
     layout: Layout,
     axis: int,
     change: Callable[[List], Layout],
-    *,
     can_fail: bool = False,
     list_parameters: bool = True,
+    outer: int = 0,
 ) -> Layout:
-    """Changes the lists whose items lie along `axis`.
+    """Changes the lists whose items lie along `axis`. `outer` lists enclose the layout.
 
     A change that `can_fail` is not shown the blanks under an option.
     """
+    is_list = isinstance(layout, List)
+    if isinstance(layout, List) and position_of(axis, layout, outer) == outer + 1:
+        return change(layout)
+    if _is_leaf(layout):
+        raise too_deep(axis, outer + 1)
 
-    def visit(node: Layout, outer: int) -> Layout:
-        if isinstance(node, List):
-            if position_of(axis, node, outer) == outer + 1:
-                return change(node)
-            return map_children(node, lambda child: visit(child, outer + 1), list_parameters)
-        if isinstance(node, Numbers | Unknown) or (isinstance(node, Records) and not node.fields):
-            raise too_deep(axis, outer + 1)
-        return (map_present if can_fail else map_children)(node, lambda child: visit(child, outer))
+    def inside(child: Layout) -> Layout:
+        return at_lists(child, axis, change, can_fail, list_parameters, outer + is_list)
 
-    return visit(layout, 0)
+    if is_list:
+        return map_children(layout, inside, list_parameters)
+    return (map_present if can_fail else map_children)(layout, inside)
 
 
-def at_items(layout: Layout, axis: int, change: Change) -> Layout:
+def at_items(layout: Layout, axis: int, change: Change, outer: int = 0) -> Layout:
     """Changes what lies along `axis`, in each field if that is a record."""
+    if position_of(axis, layout, outer) == outer:
+        content = layout.content if isinstance(layout, Option) else layout
+        if isinstance(layout, OnHost) or content is not layout and isinstance(content, Union):
+            raise refusal(content)
+        if not isinstance(layout, Records | Union):
+            return change(layout)
+    elif _is_leaf(layout):
+        raise too_deep(axis, outer + 1)
+    outer += isinstance(layout, List)
+    return map_children(layout, lambda child: at_items(child, axis, change, outer))
 
-    def visit(node: Layout, outer: int) -> Layout:
-        if position_of(axis, node, outer) == outer:
-            if (
-                isinstance(node, OnHost)
-                or isinstance(node, Option)
-                and isinstance(node.content, Union)
-            ):
-                raise refusal(node.element())
-            if not isinstance(node, Records | Union):
-                return change(node)
-        elif isinstance(node, Numbers | Unknown) or (isinstance(node, Records) and not node.fields):
-            raise too_deep(axis, outer + 1)
-        return map_children(node, lambda child: visit(child, outer + isinstance(node, List)))
 
-    return visit(layout, 0)
+def _is_leaf(layout: Layout) -> bool:
+    return (
+        isinstance(layout, Numbers | Unknown) or isinstance(layout, Records) and not layout.fields
+    )
 
 
 def fields_of(layout: Layout) -> list[str]:
@@ -153,6 +154,8 @@ def field(layout: Layout, name: str) -> Layout:
         if name not in layout.fields:
             raise NoFieldError(f"no field {name!r} in record with {len(layout.fields)} fields")
         return layout.field(name)
+    if type(layout) is List:
+        return List(layout.lists, field(layout.content, name), NO_PARAMETERS, layout.is_regular)
     if isinstance(layout, Numbers | Unknown):
         raise IndexError(f"cannot take the field {name!r}: this is not an array of records")
     return map_children(layout, lambda child: field(child, name), False)
