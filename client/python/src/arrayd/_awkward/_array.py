@@ -48,6 +48,8 @@ class OnDaemon(Wrapper):
     _is_record = False  # `isinstance` is slow for Awkward's classes, which are abstract
 
     def __awkward_function__(self, function: Any, arrays: Any, arguments: Any, options: Any) -> Any:
+        if function is ak.backend:  # libraries ask this all the time
+            return "arrayd"
         return HANDLERS["function"](function, arrays, arguments, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -67,7 +69,7 @@ class OnDaemon(Wrapper):
         self._become(ak.without_field(self, where))
 
     def _become(self, other: "OnDaemon") -> None:
-        vars(self).pop("_virtual", None)
+        self._derived.clear()
         self._on_daemon = other._on_daemon
         self._update_class()
 
@@ -108,11 +110,18 @@ class OnDaemon(Wrapper):
             for node in self._on_daemon.nodes()
         )
 
-    @functools.cached_property
+    @property
+    def _derived(self) -> dict[str, Any]:
+        """What has been worked out from the layout, until a field is assigned."""
+        return vars(self).setdefault("_kept", {})  # type: ignore[no-any-return]
+
+    @property
     def _virtual(self) -> Any:
         """For code that does not dispatch. It is right, since it downloads what that code reads."""
-        warn = functools.cache(lambda: warn_download("code that reads the array's layout"))
-        return _download.virtual(self._on_daemon, warn)
+        if "layout" not in self._derived:
+            warn = functools.cache(lambda: warn_download("code that reads the array's layout"))
+            self._derived["layout"] = _download.virtual(self._on_daemon, warn)
+        return self._derived["layout"]
 
     def _to_host(self) -> Any:
         attrs = self._attrs and {key: x for key, x in self._attrs.items() if key != ORIGINAL}
@@ -190,7 +199,7 @@ class DaemonArray(OnDaemon, ak.Array):  # type: ignore[misc]
 
     @_layout.setter
     def _layout(self, content: Any) -> None:
-        vars(self).pop("_virtual", None)
+        self._derived.clear()
         self._on_daemon = _upload.from_host(self._on_daemon.session, content)
 
     @property

@@ -17,10 +17,22 @@ from ._calls import layout_of
 _validated: set[tuple[type, tuple[str, ...]]] = set()
 
 
+def _kept(name: str) -> property:
+    """vector asks for its coordinates several times in each method."""
+
+    def get(self: Any) -> Any:
+        if name not in (kept := self._derived):
+            kept[name] = getattr(super(Vector, self), name)
+        return kept[name]
+
+    return property(get)
+
+
 class Vector:
     """Its formulas are then plain ufuncs, which fuse."""
 
     lib = np
+    azimuthal, longitudinal, temporal = map(_kept, ("azimuthal", "longitudinal", "temporal"))
 
     def _wrap_dispatched_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not getattr(function, "__awkward_transform_allowed__", True):  # it returns an argument

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _dtypes
 from .._dtypes import BOOL, FLOAT64, INT64, DType
 from .._graph import _axes, _lists, _rows, _shape
-from .._graph._expressions import apply, gather, typed, where
+from .._graph._expressions import apply, gather, term, typed, where
 from .._graph._lists import Lists
 from .._graph._node import Node
 from .._graph._rows import Rows
@@ -184,8 +184,8 @@ def _positions(lists: Lists, content: Numbers, reducer: Reducer, labels: Node | 
         # In Awkward nothing displaces a NaN that comes first, and any other NaN is passed over.
         best = lists.reduce(x, reducer.name, skip_nan=True)
         starts = lists.starts()
-        is_nan = apply(np.isnan, gather(x, starts, guarded=True))
-        best = where(where(_not_empty(lists), is_nan, False), starts, best)
+        first = where(_not_empty(lists), gather(x, starts, guarded=True), 0)
+        best = term("where(isnan({}),{},{})", INT64, first, starts, best, weight=8)
     else:
         best = lists.reduce(x, reducer.name)
     rows = _rows.or_blank(best)
