@@ -60,6 +60,12 @@ def slices(rng):
 
 
 @maker
+def slices_of_records(rng):
+    x = random_array(rng, 4, leaves="n", nodes="llrRRo")
+    return operator.getitem, (x, tuple(key_of(rng, x) for _ in range(rng.integers(2, 4)))), {}
+
+
+@maker
 def nested_slices(rng):
     x = random_array(rng, nodes="lllllllrooR")
     numbers = numbers_like(rng, x)

@@ -219,16 +219,18 @@ def inner(layout: Layout, items: Sequence[Any], step: Node | None = None) -> Lay
         within = [x for x in rest if isinstance(x, str | list)]
         axes = [x for x in rest if not isinstance(x, str | list)]
         return inner(_walking.only_fields(layout, item, within), axes, step)
-    if isinstance(layout, Records):
-        if step and not isinstance(item, slice) or isinstance(item, Positions | Layout):
-            raise Unsupported("for arrays that slice within the fields of records")
-        return inner(layout.map(lambda field: inner(field, [item], step)), rest, step)
     if item is None:
         return regular(inner(layout, rest, step), layout.length, 1)
     if item is Ellipsis:
         if _ellipsis_is_over(layout.depths, rest):
             return inner(layout, rest, step)
         return inner(layout, [slice(None), *items], step)
+    if isinstance(layout, Records):
+        if step and not isinstance(item, slice) or isinstance(item, Positions | Layout):
+            raise Unsupported("for arrays that slice within the fields of records")
+        if any(x is None or x is Ellipsis for x in rest):
+            raise Unsupported("for a new axis or an ellipsis within the fields of records")
+        return inner(layout.map(lambda field: inner(field, [item], step)), rest, step)
     if isinstance(layout, Option):
         if not layout.valid or all(isinstance(x, slice | str) for x in items):
             return option(layout.valid, inner(layout.content, items, step), layout.parameters)
