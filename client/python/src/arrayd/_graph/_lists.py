@@ -133,7 +133,7 @@ class Lists:
         def make() -> Lists:
             span, session = rows.span, self.session
             if span is None:
-                after = apply(np.add, rows.index, 1)  # which is 0 for a blank, as its start is
+                after = following(rows.index)  # which is 0 for a blank, as its start is
                 stops = gather(self.offsets, after, rows.suspect)
                 lists = of_ranges(rows.of(self.offsets), stops, rows.size())
                 lists.items.repeats = rows.repeats
@@ -243,6 +243,10 @@ class Lists:
         if len(indices) == 1:
             lists.items = Rows(indices[0])
         return lists, indices
+
+
+def following(index: Node) -> Node:
+    return _expressions.term("int64({})+1", INT64, index, weight=8)
 
 
 def _unequal_lists(*_: object) -> InvalidError:

@@ -49,7 +49,7 @@ class Rows:
     def present(self) -> Node:
         index = self.index
         return index.session.remember(
-            ("present", index.serial), lambda: _expressions.apply(np.greater_equal, index, 0)
+            ("present", index.serial), lambda: _expressions.term("{}>=0", BOOL, index)
         )
 
     def then(self, rows: "Rows") -> "Rows":

@@ -80,6 +80,29 @@ def compute(roots: Sequence[Node], to_read: bool = False) -> None:
                     stack.pop()
 
 
+def start(roots: Sequence[Node]) -> None:
+    """Has the daemon compute small results while Python goes on, if that takes no wait.
+
+    Whatever fails stays lazy, and so raises when it is read.
+    """
+    session = roots[0].session
+    with session.channel.lock:
+        if session.overdue:
+            request = session.overdue[0]
+            if not session.channel.is_answered(request) or request.text:
+                return
+            _finish_overdue(session)
+        if not (lazy := [root for root in roots if root.operands]):
+            return
+        nodes, held = _plan.survey(lazy)
+        if any(node.failure or node.step and node.step.is_call for node in nodes):
+            return
+        plan = Plan(lazy)
+        if plan.is_whole:
+            results = {plan.name(node): node for node in _plan.kept(plan, lazy, held)}
+            _send(session, _run_of(plan, results), results, lazy, waits=False)
+
+
 def read_call(call: Call) -> bool:
     """A short way for a call on stored arrays, whose results are small. Tells whether it served."""
     session = call.session
@@ -182,14 +205,16 @@ def _run_steps(session: Session, roots: list[Node], to_read: bool) -> list[Node]
     plan = Plan(roots)
     if not plan.is_whole:
         return plan.frontier()
-    inputs = literals_or_names(plan.inputs)
     results = {plan.name(node): node for node in _plan.kept(plan, roots, held)}
-    arguments = {"steps": plan.steps, "outputs": list(results), "inputs": inputs}
-    if text := _send(session, arguments, results, roots if to_read else ()):
+    if text := _send(session, _run_of(plan, results), results, roots if to_read else ()):
         text, step = _blame.split(text)
         origin = plan.origins[-1 if step is None else step]
         raise _blame.error(text, origin, partial(_culprits, origin, text), _site.here())
     return []
+
+
+def _run_of(plan: Plan, results: dict[str, Node]) -> dict[str, Any]:
+    return {"steps": plan.steps, "outputs": list(results), "inputs": literals_or_names(plan.inputs)}
 
 
 def _run_call(session: Session, call: Call, roots: list[Node], to_read: bool) -> list[Node]:
@@ -238,6 +263,7 @@ def _send(
     wanted: Sequence[Node],
     assertions: Sequence[str] = (),
     is_all: bool = True,
+    waits: bool = True,
 ) -> str:
     """Returns the daemon's error, if any. The `wanted` results come with the reply if they fit."""
     channel, bindings, fetch = session.channel, {}, [*assertions]
@@ -256,6 +282,10 @@ def _send(
     sent = arguments
     if bindings or not is_all:
         sent = arguments | {"out": {name: x.name for name, x in bindings.items()}, "fetch": fetch}
+    if not waits:
+        take_results = partial(_take_results, session, results, bindings)
+        session.overdue = channel.send("run", sent), take_results
+        return ""
     text = _exchange(session, "run", sent, results, bindings)
     if unknown and not text:
         session.expects_large = any(results[name].nbytes(0) >= LARGE for name in unknown)

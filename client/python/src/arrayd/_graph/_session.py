@@ -28,7 +28,7 @@ class Session:
         self.pending: set[weakref.ref[Any]] = set()  # nodes that were steps of their own when made
         self.histograms: dict[int, weakref.ref[Any]] = {}  # those that are still to be read
         self.programs: dict[object, Any] = {}  # by function
-        self.overdue: tuple[Request, Callable[[Any], None]] | None = None  # a run that timed out
+        self.overdue: tuple[Request, Callable[[Any], None]] | None = None  # a run not waited for
         self.new_bytes = 0  # of arrays stored since pending steps were last made to let go of any
         self.expects_large = False  # as the last result of unknown size was
         self._memory_limit: int | None = None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import _site
 from .._errors import InvalidError
-from .._graph import _extents, _shape
+from .._graph import _extents, _run, _shape
 from .._graph._memory import download, store
 from .._graph._node import Node
 from .._graph._session import Session
@@ -27,6 +27,7 @@ from ._sums import Weights
 # Past these a fill waits, so that a long loop keeps neither its graph nor its arrays.
 _MOST_FILLS = 1024
 _MOST_BYTES = 256 << 20
+_NODES_WORTH_A_RUN = 200
 
 # They are the fill's own fault, so trying again would not help.
 _FAULTS = (ValueError, IndexError, ArithmeticError)
@@ -140,6 +141,8 @@ class Queue:
         self.lock = threading.RLock()
         self._failures: list[Exception] = []  # of fills that were dropped, until they are raised
         self._bytes = 0
+        self._started: int | None = None  # the newest node when fills were last sent ahead
+        self._view: tuple[Any, Any] = None, None  # during a read, the cells and their array
 
     def may_grow(self) -> bool:
         return bool(self.fills) and any(axis.traits_growth for axis in axes_of(self.cells))
@@ -171,6 +174,19 @@ class Queue:
                     self._register(node.session)
             if not self.trace and (len(self.fills) > _MOST_FILLS or self._bytes > _MOST_BYTES):
                 self._read()
+            elif not self.trace and nodes:
+                self._start(nodes[-1].serial)
+
+    def _start(self, serial: int) -> None:
+        """The daemon then works on the fills so far while Python makes the next."""
+        if self._started is None:
+            self._started = serial
+        elif serial - self._started > _NODES_WORTH_A_RUN:
+            self._started = serial
+            summed = [fill for fill in self.fills if type(fill) is Summed]
+            nodes = [node for fill in summed for node in fill.results()]
+            if nodes and all(node.session is nodes[0].session and not node.trace for node in nodes):
+                _run.start(nodes)
 
     def _register(self, session: Session) -> None:
         unread = session.histograms
@@ -202,7 +218,7 @@ class Queue:
                 except _FAULTS as error:
                     self._failures.append(error.with_traceback(None))
                 del self.fills[0]
-            self._bytes = 0
+            self._bytes, self._started, self._view = 0, None, (None, None)
 
     def _neighbours(self, nodes: list[Node]) -> list[Node]:
         """Other histograms' sums, which often share most of the work."""
@@ -217,6 +233,7 @@ class Queue:
         """Nothing changes until the daemon has given all that is needed."""
         if isinstance(fill, Addition):
             self.cells += fill.cells
+            self._view = None, None  # they may have grown
             return
         _fetch(fill.results())
         for check in fill.checks:
@@ -248,7 +265,9 @@ class Queue:
             self.cells = _regrown(self.cells, grown)
         if None not in targets:
             kind = _sums.cell_kind(self.cells)
-            cells = self.cells.view(True)[..., *targets]
+            if self._view[0] is not self.cells:
+                self._view = self.cells, self.cells.view(True)
+            cells = self._view[1][..., *targets]
             _sums.add(kind, cells, [total[tuple(sources)] for total in sums], fill.scale)
 
     def _binned(self, fill: Unbinned, grown: list[Grown], shared: dict[object, Node]) -> Summed:

@@ -165,7 +165,9 @@ class Hist(hist.Hist, family=hist):  # type: ignore[type-arg]
         fills = _fills.map_nodes(lambda node: _Output(output(node)), tuple(self._queue.fills))
 
         def make(call: Any) -> Any:
-            result = copy.copy(model)
+            result = object.__new__(type(model))  # hist's own copy takes longer than a small run
+            result._hist = model._queue.cells.__deepcopy__({})
+            vars(result).update(vars(model))
             result._queue.add(_fills.map_nodes(lambda x: x.get(call), fills, _Output))
             return result
 

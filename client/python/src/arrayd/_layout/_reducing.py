@@ -131,7 +131,7 @@ def _not_empty(lists: Lists) -> Node:
     if lists.size is not None:
         return constant(lists.session, lists.size > 0, BOOL, lists.count).node
     return lists.session.remember(
-        ("not empty", lists.serial), lambda: apply(np.greater, lists.counts(), 0)
+        ("not empty", lists.serial), lambda: term("{}>0", BOOL, lists.counts())
     )
 
 
@@ -192,7 +192,7 @@ def _positions(lists: Lists, content: Numbers, reducer: Reducer, labels: Node | 
     if labels:
         local = Numbers(rows.of(labels, -1))
     else:
-        local = Numbers(where(rows.present(), apply(np.subtract, best, lists.starts()), -1))
+        local = Numbers(term("where({0}>=0,{0}-{1},-1)", INT64, best, lists.starts(), weight=12))
         local.picks = lists, rows
     return Option(rows.present(), local) if reducer.masks else local
 

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _dtypes
 from .._dtypes import BOOL, INT64
 from .._graph import _axes, _extents, _lists, _rows, _shape
-from .._graph._expressions import Operand, apply, cast, gather, typed, where
+from .._graph._expressions import Operand, apply, cast, gather, term, typed
 from .._graph._lists import Lists
 from .._graph._node import Node
 from .._graph._rows import Rows
@@ -43,15 +43,16 @@ class Positions(NamedTuple):
 
 def _located(local: Node, count: Operand, start: Operand = 0, valid: Node | None = None) -> Rows:
     """`local` may count from the end. The step that checks it is out of range if it does not fit."""
-    limit = typed(local.session, count, INT64)
-    inside = _rows.from_end(local, limit)
-    bad = apply(np.bitwise_or, apply(np.less, inside, 0), apply(np.greater_equal, inside, limit))
-    index = inside if type(start) is int and not start else apply(np.add, start, inside)
+    session = local.session
+    operands = [typed(session, x, INT64) for x in (local, count, start)]
+    from_end = "{0}" if local.dtype.kind == "u" else "where({0}<0,{0}+{1},{0})"
+    inside = term(from_end, INT64, *operands[:2], weight=12)
     if not valid:
-        return Rows(_rows.failing_if(bad, index))
-    return _rows.or_blank(
-        _rows.failing_if(apply(np.bitwise_and, valid, bad), where(valid, index, -1))
-    )
+        bad = term("int64(({0}<0)|({0}>={1}))", INT64, inside, operands[1], weight=16)
+        return Rows(_rows.failing_if(bad, term("{}+{}", INT64, operands[2], inside)))
+    bad = term("int64({2}&(({0}<0)|({0}>={1})))", INT64, inside, operands[1], valid, weight=20)
+    index = term("where({},{}+{},-1)", INT64, valid, operands[2], inside, weight=8)
+    return _rows.or_blank(_rows.failing_if(bad, index))
 
 
 def _within(
@@ -61,7 +62,7 @@ def _within(
     if not outer or outer.size == 1:
         return _located(local, lists.counts(), lists.starts(), valid)
     starts = gather(lists.offsets, outer.parents())
-    stops = gather(lists.offsets, apply(np.add, outer.parents(), 1))
+    stops = gather(lists.offsets, _lists.following(outer.parents()))
     return _located(local, apply(np.subtract, stops, starts), starts, valid)
 
 

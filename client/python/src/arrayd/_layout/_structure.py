@@ -251,7 +251,7 @@ def pad_none(layout: List, target: int, clip: bool) -> List:
         )
         ranks = lists.items.index
     index = apply(np.add, gather(old.offsets, lists.parents()), ranks)
-    valid = apply(np.less, index, gather(old.offsets, apply(np.add, lists.parents(), 1)))
+    valid = apply(np.less, index, gather(old.offsets, _lists.following(lists.parents())))
     content = option(
         valid, layout.content.take(_rows.or_blank(where(valid, index, -1))), layout.parameters
     )

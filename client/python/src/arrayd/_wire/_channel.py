@@ -143,6 +143,13 @@ class Channel:
             self._interrupt(error)
             raise
 
+    def is_answered(self, request: Request) -> bool:
+        """It does not wait."""
+        with self.lock:
+            if not request.done:
+                self._advance(may_sleep=False)
+            return request.done
+
     def wait(self, request: Request) -> Any:
         self.settle(request)
         if request.text:
