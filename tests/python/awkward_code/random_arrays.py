@@ -28,7 +28,11 @@ def random_type(rng, depth=3, leaves="nnnnnnnnst", nodes="lllllrroooRu"):
         return "R", rng.choice([None, None, "Thing", "tuple"]), fields
     if kind == "o" and inner[0] in "ou":
         return inner
-    return (kind, inner, int(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 3]))) if kind == "r" else (kind, inner)
+    return (
+        (kind, inner, int(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 3])))
+        if kind == "r"
+        else (kind, inner)
+    )
 
 
 def random_layout(rng, kind, length):

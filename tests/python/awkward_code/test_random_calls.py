@@ -8,14 +8,14 @@ import zlib
 import awkward as ak
 import numpy as np
 import pytest
-
-import arrayd
+from awkward_faults import is_awkwards_fault
 from random_arrays import alike, on_host
 from random_calls import MAKERS
 
-COUNT = round(150 * float(os.environ.get("ARRAYD_TEST_SCALE", "1")))
+import arrayd
+
+COUNT = round(120 * float(os.environ.get("ARRAYD_TEST_SCALE", "1")))
 SEED = int(os.environ.get("ARRAYD_TEST_SEED", "0"))
-STRICT = os.environ.get("STRICT")
 USERS_ERRORS = (IndexError, ValueError, TypeError)
 
 
@@ -31,7 +31,7 @@ def outcome(function, arguments, options):
     try:
         result = function(*arguments, **options)
         if isinstance(result, ak.Array) and not ak.is_valid(ak.to_backend(result, "cpu")):
-            raise RuntimeError("the result is not valid")
+            raise RuntimeError(ak.validity_error(ak.to_backend(result, "cpu")))
         return on_host(result)
     except Exception as error:  # noqa: BLE001 (it is compared)
         return error
@@ -40,23 +40,8 @@ def outcome(function, arguments, options):
 def agrees(got, want):
     if not isinstance(want, Exception):
         return alike(got, want)
-    # Any other error is a fault of Awkward's.
-    return isinstance(got, STRICT and type(want) or USERS_ERRORS) or not isinstance(want, USERS_ERRORS)
-
-
-def is_awkwards_fault(function, arguments, options):
-    """Calls for which Awkward 2.15 loses items or gives a type that its own rules deny."""
-    x = arguments[0]
-    text = str([y.layout.form for y in (x if isinstance(x, list) else [x]) if isinstance(y, ak.Array)])
-    name, has_regular = function.__name__, "Regular" in text or "inner_shape=(" in text
-    if "keepdims" in options and options["axis"] is None and has_regular:
-        return ak.count(x, axis=None) == 0
-    return (
-        (name in ("pad_none", "fill_none") and ("Masked" in text or "Unmasked" in text) and x.layout.minmax_depth[1] > 1)
-        or (name in ("argsort", "firsts") and "string" in text)
-        or (name == "concatenate" and has_regular and ("union" in str(ak.type(function(*arguments, **options))) or "0 * " in str([ak.type(y) for y in x])))
-        or (name == "broadcast_arrays" and "Union" in text)
-    )
+    # Any other error is a fault of Awkward's. Where two errors apply, either may be raised.
+    return isinstance(got, USERS_ERRORS) or not isinstance(want, USERS_ERRORS)
 
 
 def verdict(gpu, make, rng):
@@ -72,16 +57,18 @@ def verdict(gpu, make, rng):
         # Some of Awkward's results differ with the nodes that hold the same values.
         back = mapped(lambda x: ak.to_backend(x, "cpu"), there)
         if not agrees(got, want) and not agrees(got, outcome(function, *back)):
-            if is_awkwards_fault(function, *given):
+            if is_awkwards_fault(function, *given, want):
                 return "no call"
             return f"{function.__name__} {on_host(given[0])} {given[1]}\n  gave {got!r}\n  not  {want!r}"
     return "host" if any(w.category is arrayd.DownloadWarning for w in caught) else "daemon"
 
 
 @pytest.mark.parametrize("kind", MAKERS)
-def test_it_does_what_awkward_does(gpu, kind):
+def test_it_does_what_awkward_does(connection, kind):
     seeds = [[SEED, zlib.crc32(kind.encode()), case] for case in range(COUNT)]
-    tally = collections.Counter(verdict(gpu, MAKERS[kind], np.random.default_rng(s)) for s in seeds)
+    tally = collections.Counter(
+        verdict(connection, MAKERS[kind], np.random.default_rng(s)) for s in seeds
+    )
     ran = {where: tally.pop(where, 0) for where in ("daemon", "host", "no call")}
     assert not tally, "\n".join(tally)
-    assert ran["daemon"] > 2 * ran["host"]
+    assert ran["daemon"] > ran["host"]

@@ -217,7 +217,8 @@ class DaemonArray(OnDaemon, ak.Array):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         warn_download("a loop over the array")
-        return iter(self._to_host())
+        rows: Iterator[Any] = iter(self._to_host())
+        return rows
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:

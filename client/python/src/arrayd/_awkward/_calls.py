@@ -91,23 +91,12 @@ class Call:
         session = self.session
         if isinstance(value, OnDaemon):
             return layout_of(session, value)
-        if isinstance(value, Array) and not value.ndim:
-            return Constant(value.astype(value.dtype)._node, 1)
         if isinstance(value, str | bytes):
             return _strings.single(session, value)
         if value is None:
             return Option(constant(session, False, _dtypes.BOOL, 1).node, Unknown(session, 1))
-        if (
-            isinstance(value, bool | int | float | np.generic)
-            or isinstance(value, np.ndarray)
-            and not value.ndim
-        ):
-            number = np.asarray(value)
-            if number.dtype.kind in "mM":
-                return _times.scalar(session, number)
-            if number.dtype not in _dtypes.NAMES:
-                raise Unsupported(f"it cannot hold {number.dtype}")
-            return Constant(_terms.number(session, number, number.dtype), 1)
+        if is_number(value):
+            return self.single(value)
         if isinstance(value, dict | ak.Record):
             record = ak.to_layout(value)
             if isinstance(record, ak.record.Record):
@@ -115,6 +104,17 @@ class Call:
         if not isinstance(value, Column | Iterable | ak.contents.Content):
             raise Unsupported(f"for a value of type {type(value).__name__}")
         return layout_of(session, value)
+
+    def single(self, value: Any) -> Constant:
+        """Of what `is_number`."""
+        if isinstance(value, Array):
+            return Constant(value.astype(value.dtype)._node, 1)
+        number = np.asarray(value)
+        if number.dtype.kind in "mM":
+            return _times.scalar(self.session, number)
+        if number.dtype not in _dtypes.NAMES:
+            raise Unsupported(f"it cannot hold {number.dtype}")
+        return Constant(_terms.number(self.session, number, number.dtype), 1)
 
     def array(self, layout: Layout) -> Any:
         return wrap(layout, self.behavior, self.attrs)
@@ -154,6 +154,13 @@ class Call:
 
     def result(self, layout: Layout, is_one_row: bool) -> Any:
         return self.item(layout) if is_one_row else self.array(layout)
+
+
+def is_number(value: Any) -> bool:
+    """A program's arguments count, and so do NumPy's dates and times."""
+    if isinstance(value, np.ndarray | Array):
+        return not value.ndim
+    return isinstance(value, int | float | np.generic) and not isinstance(value, str | bytes)
 
 
 def whole_number(value: Any) -> int:

@@ -11,7 +11,7 @@ from numpy.exceptions import AxisError
 from .._arrays._column import Column
 from .._graph import _extents
 from .._layout import _joining, _structure, _tuples, _walking
-from .._layout._broadcasting import Broadcast, Outputs
+from .._layout._broadcasting import Broadcast, Outputs, Single
 from .._layout._nodes import (
     NO_PARAMETERS,
     Layout,
@@ -153,16 +153,21 @@ def _assigned(call: Call, what: Any, layout: Layout, name: str | None, *rest: st
         if isinstance(element, Union | OnHost):
             raise refusal(element)
         raise ValueError("no tuples or records in array; cannot add a new field")
-    value = (
-        _assigned(call, what, _walking.field(layout, name or ""), *rest)
-        if rest
-        else call.operand(what)
-    )
+    value: Layout | Single
+    if rest:
+        value = _assigned(call, what, _walking.field(layout, name or ""), *rest)
+    else:
+        value = (
+            call.operand(what)
+            if _is_array(what) or isinstance(what, ak.Record | dict)
+            else Single(call.operand(what))
+        )
 
     def action(inputs: Sequence[Any], depth: int) -> Outputs | None:
         outer, field = inputs
         if not isinstance(outer, Records):
             return None
+        field = field.repeated(outer.length) if isinstance(field, Single) else field
         fields = {**outer.fields, str(len(outer.fields)) if name is None else name: field}
         return [
             Records(
@@ -211,8 +216,8 @@ def concatenate(call: Call, arrays: Any, axis: Any = 0, *, mergebool: bool = Tru
                     raise Unsupported("for regular lists that may be missing")
                 x = _structure.without_blanks(x)
                 x = x.around(_joining.join([x.content, Unknown(call.session)]))  # as with a []
-            elif isinstance(x, tuple):
-                x = regular(_joining.repeated(x[0], parts[0].length), parts[0].length, 1)
+            elif isinstance(x, Single):
+                x = regular(x.repeated(parts[0].length), parts[0].length, 1)
             lists.append(x)
         return (
             [_joining.side_by_side(lists, mergebool)]
@@ -220,8 +225,10 @@ def concatenate(call: Call, arrays: Any, axis: Any = 0, *, mergebool: bool = Tru
             else None
         )
 
-    # A number passes down as it is, in a tuple, to be one more item of every list.
-    inputs = [x if _is_array(value) else (x,) for x, value in zip(layouts, values, strict=True)]
+    # A number is one more item of every list.
+    inputs = [
+        x if _is_array(value) else Single(x) for x, value in zip(layouts, values, strict=True)
+    ]
     return call.array(Broadcast(action, "ak.concatenate", from_right=False)(inputs)[0])
 
 
@@ -306,8 +313,8 @@ def cartesian(
     if position == 0:
         lengths = [_extents.resolve(x.length) for x in layouts]
         whole = [regular(x, 1, n) for x, n in zip(layouts, lengths, strict=True)]
-        product: Any = _tuples.cartesian(whole[0], whole[1:], (), make)
-        result, count = product.content, math.prod(lengths)
+        tuples: Any = _tuples.cartesian(whole[0], whole[1:], (), make)
+        result, count = tuples.content, math.prod(lengths)
         for level in reversed(levels):  # Awkward groups by the next array's length alone
             if not lengths[level + 1]:
                 raise Unsupported("for an empty array")
@@ -329,7 +336,10 @@ def cartesian(
         present = [Option(first.valid, x).compact() for x in others]
         return [scatter(first.valid, _tuples.cartesian(first.compact(), present, levels, make))]
 
-    return call.array(Broadcast(action, "ak.cartesian", from_right=False)(layouts)[0])
+    product = call.array(Broadcast(action, "ak.cartesian", from_right=False)(layouts)[0])
+    for outer in range(1, position if len(levels) < len(layouts) - 1 else 0):
+        product = ak.from_regular(product, outer)  # as Awkward's flattening leaves them
+    return product
 
 
 @implements()

@@ -26,7 +26,7 @@ from .._layout._nodes import (
     regular,
 )
 from ._array import OnDaemon, wrap
-from ._calls import Call, implements, layout_of, to_host, whole_number
+from ._calls import Call, implements, is_number, layout_of, to_host, whole_number
 
 
 def _own(call: Call, array: Any) -> Any:
@@ -208,11 +208,9 @@ def is_none(call: Call, array: Any, axis: Any = 0) -> Any:
 @implements()
 def fill_none(call: Call, array: Any, value: Any, axis: Any = -1) -> Any:
     layout, filler = call.layout(array), call.operand(value)
-    if isinstance(value, ak.Array | list | tuple | ak.contents.Content) or getattr(
-        value, "ndim", 0
-    ):
-        if isinstance(value, tuple):
-            raise Unsupported("for a tuple")
+    if isinstance(value, tuple):
+        raise Unsupported("for a tuple")
+    if not is_number(value) and not isinstance(value, str | bytes | dict | ak.Record | None):
         filler = regular(filler, 1, _extents.resolve(filler.length))
 
     def fill(node: Layout) -> Layout:

@@ -89,23 +89,17 @@ def _mean(x: Any, weight: Any, axis: Any) -> Any:
 
 
 def _variance(x: Any, weight: Any, ddof: Any, axis: Any) -> Any:
-    count = (
-        ak.count(x, axis, keepdims=True, mask_identity=True)
-        if weight is None
-        else _total(x * 0 + weight, axis)
-    )
-    weighted = (lambda y: y) if weight is None else (lambda y: weight * y)
-    try:
-        deviation = (
-            x - ak.fill_none(_mean(x, weight, axis), np.nan)
-            if axis is not None
-            else x - ak.fill_none(ak.ravel(_mean(x, weight, None)), np.nan)
-        )
-    except ValueError:  # the means of ragged columns do not broadcast
-        mean = _total(weighted(_wide(x)), axis) / count
-        out = _total(weighted(_wide(x) * _wide(x)), axis) / count - mean * mean
+    if weight is None:
+        count, factor = ak.count(x, axis, keepdims=True, mask_identity=True), 1
     else:
-        out = _total(weighted(deviation) * deviation, axis) / count
+        count, factor = _total(x * 0 + weight, axis), weight
+    mean = _mean(x, weight, axis)
+    try:
+        deviation = x - ak.fill_none(ak.ravel(mean) if axis is None else mean, np.nan)
+    except ValueError:  # the means of ragged columns do not broadcast
+        out = _total(factor * _wide(x) * _wide(x), axis) / count - mean * mean
+    else:
+        out = _total(factor * deviation * deviation, axis) / count
     return out * (count / (count - ddof)) if ddof else out
 
 

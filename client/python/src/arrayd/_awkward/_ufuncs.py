@@ -14,7 +14,7 @@ from .._graph._expressions import apply, part_of
 from .._graph._node import Node
 from .._layout import _strings, _times
 from .._layout._broadcasting import Broadcast, Outputs
-from .._layout._nodes import Constant, Layout, List, Numbers, Unsupported, common
+from .._layout._nodes import Constant, Layout, List, Numbers, Unsupported, common, numbers
 from ._array import HANDLERS, DaemonArray, OnDaemon, find, wrap
 from ._calls import NAMED_AXES, Call, in_awkward
 
@@ -98,8 +98,7 @@ def _operand(call: Call, value: Any) -> Any:
     if value is None:
         raise Unsupported("for None")
     if isinstance(value, np.generic) or isinstance(value, np.ndarray) and not value.ndim:
-        call.operand(value)  # which refuses what the daemon cannot hold
-        return value[()]
+        return np.asarray(value)[()]
     return call.operand(value)
 
 
@@ -120,11 +119,10 @@ class _Action:
         names = [*map(_name_of, layouts)]
         if any(names) and (outputs := self._overloaded(inputs)):
             return outputs
-        if any(x.is_string for x in layouts):
-            if (same := self._compared(inputs)) or all(x.is_string for x in layouts):
-                if not same:
-                    raise TypeError(f"{self._ufunc.__name__} is not implemented for string types")
-                return [Numbers(same if self._ufunc is np.equal else apply(np.invert, same))]
+        if any(x.is_string for x in layouts) and (same := self._compared(inputs)):
+            return [Numbers(same if self._ufunc is np.equal else apply(np.invert, same))]
+        if all(x.is_string for x in layouts):
+            raise TypeError(f"{self._ufunc.__name__} is not implemented for string types")
         if all(isinstance(x, Numbers) for x in layouts):
             return self._on_numbers(inputs, common([x.parameters for x in layouts]))
         if all(names):
@@ -137,23 +135,14 @@ class _Action:
         ufunc, call = self._ufunc, self._call
         if any(isinstance(x, str | bytes) for x in inputs):
             raise Unsupported("for numbers beside a string")
-        given = [call.operand(x) if isinstance(x, np.generic) else x for x in inputs]
+        length = next(x.length for x in inputs if isinstance(x, Layout))
+        given: list[Any] = [call.single(x) if isinstance(x, np.generic) else x for x in inputs]
         if any(isinstance(x, Numbers) and x.is_time for x in given):
-            times = [
-                x
-                if isinstance(x, Numbers)
-                else call.operand(Array(x) if isinstance(x, Node) else x)
-                for x in given
-            ]
-            has_items = any(isinstance(x, Numbers) and not isinstance(x, Constant) for x in inputs)
+            given = [Constant(x, 1) if isinstance(x, Node) else x for x in given]
             node, dtype = _times.compute(
-                ufunc,
-                [
-                    x if has_items or not isinstance(i, Layout) else Numbers(x.node, dtype=x.dtype)
-                    for x, i in zip(times, inputs, strict=True)
-                ],
+                ufunc, [x if isinstance(x, Numbers) else call.single(x) for x in given]
             )
-            return [Numbers(node, parameters, dtype)]
+            return [numbers(node, length, parameters, dtype)]
         operands = [x.operand if isinstance(x, Numbers) else x for x in given]
         if ufunc is np.divmod:
             nodes = [apply(np.floor_divide, *operands), apply(np.remainder, *operands)]
@@ -163,10 +152,7 @@ class _Action:
             nodes = [_apply(ufunc, operands)]
         else:
             raise Unsupported("it lacks that function")
-        length = next(x.length for x in inputs if isinstance(x, Layout))
-        return [
-            Numbers(x, parameters) if x.shape else Constant(x, length, parameters) for x in nodes
-        ]
+        return [numbers(x, length, parameters) for x in nodes]
 
     def _compared(self, inputs: Sequence[Any]) -> Node | None:
         if self._ufunc not in (np.equal, np.not_equal):

@@ -12,7 +12,7 @@ from .._graph import _expressions
 from .._graph._expressions import apply, cast, typed
 from .._graph._node import Node
 from .._layout import _joining, _strings, _times, _walking
-from .._layout._broadcasting import Broadcast, Outputs
+from .._layout._broadcasting import Broadcast, Outputs, Single
 from .._layout._nodes import (
     Constant,
     Layout,
@@ -23,14 +23,15 @@ from .._layout._nodes import (
     Unsupported,
     option,
     refusal,
+    without_option,
 )
 from . import _deferred
-from ._calls import Call, implements
+from ._calls import Call, implements, is_number
 from ._numpy import rectangular
 
 
 def _held(dtype: Any) -> DType:
-    given = np.dtype(dtype)
+    given: DType = np.dtype(dtype)
     if not _deferred.stored_as(given) or _dtypes.is_bfloat16(given) or not given.isnative:
         raise Unsupported(f"it cannot hold {given}")
     return given
@@ -95,8 +96,7 @@ def _like(
         raise Unsupported(f"for a value of type {type(value).__name__}")
 
     def fill(x: Numbers) -> Layout:
-        one = call.operand(np.full((), value, wanted or x.dtype))
-        assert isinstance(one, Constant)
+        one = call.single(np.full((), value, wanted or x.dtype))
         return Constant(one.operand, x.length, x.parameters, one.dtype)
 
     def fill_strings(x: List) -> Layout:
@@ -232,26 +232,15 @@ def where(call: Call, condition: Any, *choices: Any, mergebool: bool = True) -> 
     def action(inputs: Sequence[Any], depth: int) -> Outputs | None:
         a, b, test = inputs
         if isinstance(test, Numbers):
-            a, b = (
-                _joining.repeated(x[0], test.length) if isinstance(x, tuple) else x for x in (a, b)
-            )
+            a, b = (x.repeated(test.length) if isinstance(x, Single) else x for x in (a, b))
             return [_joining.choose(_plain(test), a, b, mergebool)]
         if any(isinstance(x, Option) and x.valid for x in inputs):
-            flat = [
-                x.content if isinstance(x, Option) else x for x in inputs if isinstance(x, Layout)
-            ]
+            flat = [without_option(x) for x in inputs if isinstance(x, Layout)]
             if not all(isinstance(x, Numbers) or x.is_string for x in flat):
                 raise Unsupported("for lists or records beside missing values")
             if isinstance(test, Option) and (chosen := action([a, b, test.content], depth)):
                 return [option(test.valid, chosen[0])]
         return None
 
-    operands = [
-        (x,)
-        if isinstance(x := call.operand(given), Constant)
-        and not hasattr(given, "layout")
-        and not getattr(given, "ndim", 0)
-        else x
-        for given in choices
-    ]
+    operands = [Single(call.single(x)) if is_number(x) else call.operand(x) for x in choices]
     return call.array(Broadcast(action, "ak.where")([*operands, call.layout(condition)])[0])

@@ -285,18 +285,16 @@ def apply(ufunc: np.ufunc, *operands: Operand) -> Node:
     """Casts the operands as NumPy would, so that the result has NumPy's dtype."""
     first, last = operands[0], operands[-1]
     if type(first) is Node and not first.weak:  # a short way for what needs no cast
-        if type(last) is Node:
-            if not last.weak and (direct := _direct(ufunc, first.dtype, last.dtype)):
-                return _letting_go(
-                    _terms.term(
-                        direct[0], direct[2], *operands, weight=direct[1], shorten=_guards.shorten
-                    )
-                )  # type: ignore[arg-type]
-        elif (type(last) is float or type(last) is int and 0 <= last < 128) and (
-            direct := _direct(ufunc, first.dtype, type(last))
+        other: Any = last.weak or last.dtype if type(last) is Node else type(last)
+        if (other is not int or type(last) is int and 0 <= last < 128) and (
+            direct := _direct(ufunc, first.dtype, other)
         ):
-            other = number(first.session, last, first.dtype)
-            return _letting_go(term(direct[0], direct[2], first, other, weight=direct[1]))
+            second = last if type(last) is Node else number(first.session, last, first.dtype)
+            if not second.weak:
+                form, weight, output = direct
+                return _letting_go(
+                    term(form, output, *(first, second)[: len(operands)], weight=weight)
+                )
     session = _session_of(*operands)
     if ufunc in _LOGIC:
         return apply(_LOGIC[ufunc], *[typed(session, x, BOOL) for x in operands])
@@ -366,7 +364,7 @@ def _on_numbers(function: Callable[..., Any], operands: tuple[Any, ...]) -> Node
 
 
 @functools.lru_cache(None, typed=True)
-def _direct(ufunc: np.ufunc, dtype: DType, other: DType | type) -> tuple[str, int, DType] | None:
+def _direct(ufunc: np.ufunc, dtype: DType, other: Any) -> tuple[str, int, DType] | None:
     if ufunc not in _FORMS or ufunc is np.power or isinstance(other, np.dtype) and other != dtype:
         return None
     form, weight, inputs, output = _loop(ufunc, (dtype, other)[: ufunc.nin])

@@ -134,7 +134,7 @@ def held(value: Any, dtype: DType) -> int | float:
         and dtype is INT64
         and abs(value) < 1 << 63
     ):
-        return value  # type: ignore[no-any-return]
+        return value
     item = dtype.type(value).item()
     return item if is_float(dtype) else int(item) - (1 << 64 if item >= 1 << 63 else 0)
 

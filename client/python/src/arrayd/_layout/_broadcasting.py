@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._dtypes import FLOAT64
 from .._errors import InvalidError
@@ -29,6 +29,15 @@ from ._nodes import (
 )
 
 Outputs = Sequence[Layout]
+
+
+class Single(NamedTuple):
+    """One row that is not broadcast, and so reaches the action at whatever level that acts."""
+
+    row: Layout
+
+    def repeated(self, length: Extent) -> Layout:
+        return _joining.repeated(self.row, length)
 
 
 def _unequal(a: object, b: object) -> InvalidError:
@@ -65,9 +74,11 @@ class Broadcast:
 
     def _with_equal_lengths(self, inputs: Sequence[Any], layouts: list[Layout]) -> list[Any]:
         session = layouts[0].session
-        lengths = {x.length if (n := _shape.known(x.length)) is None else n for x in layouts} - {1}
+        lengths: set[Extent] = {
+            x.length if (n := _shape.known(x.length)) is None else n for x in layouts
+        } - {1}
         if len(lengths) > 1 and not _shape.trace_of(*lengths):
-            lengths = set(map(_extents.resolve, lengths)) - {1}
+            lengths = {n for n in map(_extents.resolve, lengths) if n != 1}
         if 0 in lengths:  # in Awkward this broadcasts with any other
             return [_emptied(x) if isinstance(x, Layout) else x for x in inputs]
         length, *others = lengths or [1]
@@ -132,7 +143,7 @@ class Broadcast:
     def _options(self, inputs: Sequence[Any], depth: int) -> Outputs:
         valid = functools.reduce(both, [x.valid for x in inputs if isinstance(x, Option)])
         contents = [x.content if isinstance(x, Option) else x for x in inputs]
-        wrap = option
+        wrap: Callable[..., Layout] = option
         # Lists under a missing item need not match, so then only the others go down.
         if valid and any(isinstance(x, Layout) and x.depths != (1, 1) for x in contents):
             rows, wrap = Rows(_axes.nonzero(valid)), scatter

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from ._nodes import (
     common,
     constant,
     refusal,
+    without_option,
 )
 
 _NAMING = ("__array__", "__list__", "__record__", "__categorical__")
@@ -35,7 +37,7 @@ _MAX_MEMBERS = 127  # as in Awkward
 
 
 def can_merge(a: Layout, b: Layout, merge_bools: bool = True) -> bool:
-    a, b = (x.content if isinstance(x, Option) else x for x in (a, b))
+    a, b = without_option(a), without_option(b)
     for layout in (a, b):
         if isinstance(layout, OnHost):
             raise layout.refusal()
@@ -64,7 +66,7 @@ def join(parts: Sequence[Layout], merge_bools: bool = True, length: Extent | Non
     if length is None:
         length = _shape.total([part.length for part in parts])
     if options := [part for part in parts if isinstance(part, Option)]:
-        contents = [x.content if isinstance(x, Option) else x for x in parts]
+        contents = [*map(without_option, parts)]
         valid = None
         if any(x.valid for x in options):
             masks = [(x if isinstance(x, Option) else Option(None, x)).mask() for x in parts]
@@ -118,7 +120,7 @@ def _groups(members: Sequence[Layout], merge_bools: bool) -> list[list[int]]:
         fitting = (
             g
             for g in groups
-            if all(can_merge(members[n], member, merge_bools) for n in {g[0], g[-1]})
+            if any(can_merge(members[n], member, merge_bools) for n in {g[0], g[-1]})
         )
         if group := next(fitting, None):
             group.append(number)
@@ -187,19 +189,17 @@ def _merge(parts: Sequence[Layout], merge_bools: bool, length: Extent) -> Layout
     return Records(session, fields, length, parameters, first.is_tuple)
 
 
-def _join_field(parts: Sequence[Records], merge_bools: bool, length: Extent, name: str) -> Layout:
+def _join_field(parts: Sequence[Any], merge_bools: bool, length: Extent, name: str) -> Layout:
     return join([part.field(name) for part in parts], merge_bools, length)
 
 
 def choose(condition: Node, a: Layout, b: Layout, merge_bools: bool = True) -> Layout:
     """`a` where the condition holds, and otherwise `b`, which may also be a single item."""
     if isinstance(a, Option) or isinstance(b, Option):
-        masks = [x.valid or True if isinstance(x, Option) else True for x in (a, b)]
-        contents = [x.content if isinstance(x, Option) else x for x in (a, b)]
-        valid = where(condition, *masks) if masks != [True, True] else None
-        return Option(
-            valid, choose(condition, *contents, merge_bools), common([a.parameters, b.parameters])
-        )  # type: ignore[call-arg]
+        masks = [x.valid if isinstance(x, Option) else None for x in (a, b)]
+        valid = where(condition, masks[0] or True, masks[1] or True) if any(masks) else None
+        chosen = choose(condition, without_option(a), without_option(b), merge_bools)
+        return Option(valid, chosen, common([a.parameters, b.parameters]))
     if isinstance(a, Numbers) and isinstance(b, Numbers) and can_merge(a, b, merge_bools):
         dtype = np.result_type(a.dtype, b.dtype)
         x, y = (

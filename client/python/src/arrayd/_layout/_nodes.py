@@ -112,6 +112,17 @@ class Constant(Numbers):
         return Constant(self.operand, rows.size(), self.parameters, self.dtype)
 
 
+def numbers(
+    node: Node, length: Extent, parameters: Parameters = NO_PARAMETERS, dtype: DType | None = None
+) -> Numbers:
+    """Of an expression, which is a single number if all its operands were constants."""
+    return (
+        Numbers(node, parameters, dtype)
+        if node.shape
+        else Constant(node, length, parameters, dtype)
+    )
+
+
 def constant(session: Session, value: Any, dtype: DType, length: Extent) -> Constant:
     return Constant(_terms.number(session, value, dtype), length)
 
@@ -259,6 +270,10 @@ class Option(Layout):
 
     def element(self) -> Layout:
         return self.content.element()
+
+
+def without_option(layout: Layout) -> Layout:
+    return layout.content if isinstance(layout, Option) else layout
 
 
 def both(a: Node | None, b: Node | None) -> Node | None:

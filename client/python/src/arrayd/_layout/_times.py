@@ -23,7 +23,7 @@ def scalar(session: Session, value: Any) -> Constant:
 
 
 def convert(times: Numbers, dtype: DType, is_operand: bool = False) -> Node:
-    """The counts in the unit of `dtype`."""
+    """The counts in the unit of `dtype`. As an operand, a constant stays a single number."""
     counts = times.operand if is_operand else times.node
     if not times.is_time or times.dtype == dtype:
         return cast(counts, INT64)
@@ -35,8 +35,8 @@ def convert(times: Numbers, dtype: DType, is_operand: bool = False) -> Node:
         return _terms.number(counts.session, moment.view(INT64), INT64)
     if len({unit in ("Y", "M") for unit, _ in units}) > 1:
         raise Unsupported("months and years have no fixed length")
-    finest = np.result_type(*[np.dtype(f"m8[{step}{unit}]") for unit, step in units])
-    old, new = (int(np.timedelta64(step, unit).astype(finest).view(INT64)) for unit, step in units)
+    spans = [np.dtype(f"m8[{step}{unit}]") for unit, step in units]
+    old, new = (int(np.ones((), x).astype(np.result_type(*spans)).view(INT64)) for x in spans)
     scaled = counts if old == 1 else apply(np.multiply, counts, old)
     scaled = scaled if new == 1 else apply(np.floor_divide, scaled, new)
     return where(apply(np.equal, counts, NOT_A_TIME), counts, scaled)
@@ -47,8 +47,7 @@ def compute(ufunc: np.ufunc, operands: list[Numbers]) -> tuple[Node, DType]:
     *inputs, output = ufunc.resolve_dtypes((*[x.dtype for x in operands], *[None] * ufunc.nout))
     if any(dtype.kind == "f" for dtype in inputs) or ufunc.nout > 1:
         raise Unsupported("for times and floats together")
-    has_items = [not isinstance(x, Constant) for x in operands]
-    counts = [convert(x, dtype, any(has_items)) for x, dtype in zip(operands, inputs, strict=True)]
+    counts = [convert(x, dtype, True) for x, dtype in zip(operands, inputs, strict=True)]
     missing = [
         apply(np.equal, n, NOT_A_TIME)
         for n, t in zip(counts, inputs, strict=True)
