@@ -25,7 +25,7 @@ def private_daemons(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/python.md", "docs/graphs.md", "docs/sharing.md", "docs/install.md"]
+    "page", [f"docs/{name}.md" for name in ("python", "arrays", "graphs", "sharing", "install")]
 )
 def test_the_sessions_run_as_shown(connection, monkeypatch, page):
     monkeypatch.setenv("ARRAYD_CONNECT", connection.address)

@@ -88,7 +88,8 @@ def _node(rng, kind, length):
         )
     if letter == "u":
         tags = ak.index.Index8(rng.integers(0, 2, length).astype("int8"))
-        members = [_node(rng, member, length) for member in parts]
+        is_optional = rng.random() < 0.3
+        members = [_node(rng, ("o", x) if is_optional else x, length) for x in parts]
         return contents.UnionArray(tags, Index64(rng.permutation(length)), members)
     return _numbers(rng, letter, length)
 

@@ -72,3 +72,32 @@ def test_it_does_what_awkward_does(connection, kind):
     ran = {where: tally.pop(where, 0) for where in ("daemon", "host", "no call")}
     assert not tally, "\n".join(tally)
     assert ran["daemon"] > ran["host"]
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_a_program_gives_what_the_plain_call_does(connection, kind):
+    """Or else it says that it cannot be traced."""
+    traced = 0
+    for case in range(COUNT // 4):
+        rng = np.random.default_rng([SEED, zlib.crc32(kind.encode()), case])
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                function, arguments, options = MAKERS[kind](rng)
+            except (*USERS_ERRORS, AssertionError, NotImplementedError):
+                continue
+            arrays = []
+            there = mapped(connection.awkward, (arguments, options))
+            mapped(arrays.append, there)
+
+            def call(*given, there=there, function=function):
+                inputs = iter(given)
+                arguments, options = mapped(lambda _: next(inputs), there)
+                return function(*arguments, **options)
+
+            want, got = outcome(call, arrays, {}), outcome(arrayd.program(call), arrays, {})
+        # A program refuses a single None, and lengths that would broadcast only as 0 or 1.
+        if not isinstance(want, Exception | None) and not isinstance(got, arrayd.TracingError):
+            lengths = {len(x) for x in arrays}
+            assert alike(got, want) or len(lengths) > 1, f"{function} {on_host(arrays)} {options}"
+            traced += 1
+    assert traced

@@ -28,6 +28,7 @@ from .._layout._nodes import (
     refusal,
     regular,
     scatter,
+    without_option,
 )
 from ._array import wrap
 from ._calls import Call, implements, whole_number
@@ -81,6 +82,8 @@ def _zip(
         if depth != depth_limit and any(x.depth != 1 for x in inputs):
             return None
         if optiontype_outside_record and any(isinstance(x, Option) for x in inputs):
+            for x in inputs:
+                _joining.refuse_union(without_option(x))
             return None
         return [records(inputs, names, _named(parameters, with_name))]
 

@@ -117,14 +117,11 @@ class _Buffers:
             return present if not valid else np.append(present, np.int8(0))[_places(valid())]
 
         def places(tag: int) -> Host:
-            return _places((tags() == tag) & (valid() if valid else True))
+            assert valid
+            return _places(valid()[tags() == tag])
 
         def index() -> Host:
-            return (
-                np.arange(len(tags()))
-                if valid
-                else np.max([*map(places, range(len(masks)))], axis=0)
-            )
+            return np.max([_places(tags() == tag) for tag in range(len(masks))], axis=0)  # type: ignore[no-any-return]
 
         members = []
         for tag, member in enumerate(like.members):

@@ -7,7 +7,7 @@ from awkward._connect.numpy import implemented
 
 from .._arrays._array import Array
 from .._arrays._column import Column
-from .._arrays._elementwise import FUNCTIONS
+from .._arrays._elementwise import FUNCTIONS, refuse_product
 from .._errors import Error
 from .._graph import _axes, _extents
 from .._graph._memory import download
@@ -18,6 +18,12 @@ from ._calls import Call, in_awkward, layout_of, map_arguments
 
 # Their results are not masked arrays, so an option in which nothing is missing changes nothing.
 _UNMASKED = (np.searchsorted, np.digitize, np.histogram, np.bincount, np.isin, np.interp)
+
+
+def has(function: Any) -> bool:
+    """Awkward's arrays never change, and matrix products are not the daemon's."""
+    is_refused = function is np.put_along_axis or FUNCTIONS.get(function) is refuse_product
+    return function in FUNCTIONS and function not in implemented and not is_refused
 
 
 def rectangular(layout: Layout, takes_options: bool = False) -> Array:
@@ -54,7 +60,7 @@ def _array_function(function: Any, arguments: tuple[Any, ...], options: dict[str
             return value if value._node.trace else value.to_numpy()[()]
         return call.array(layout_of(call.session, value))
 
-    if function in FUNCTIONS:
+    if has(function):
         try:
             result = FUNCTIONS[function](
                 *map_arguments(flat, arguments), **map_arguments(flat, options)

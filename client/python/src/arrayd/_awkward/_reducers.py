@@ -7,6 +7,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from .._graph._trace import current
 from .._layout import _reducing, _sorting
 from .._layout._nodes import Layout, List, Numbers, Records, Unknown, Unsupported
 from ._array import find
@@ -88,15 +89,24 @@ def _mean(x: Any, weight: Any, axis: Any) -> Any:
     return _total(_wide(x * weight), axis) / _total(_wide(x * 0 + weight), axis)
 
 
+def _deviation(x: Any, mean: Any, axis: Any) -> Any:
+    """None if the means are of ragged columns, which do not broadcast."""
+    mean = ak.fill_none(ak.ravel(mean) if axis is None else mean, np.nan)
+    if axis is not None and axis % x.ndim < x.ndim - 1 and current.trace:
+        return x - mean if x._on_daemon.is_rectangular else None  # a program could not try it
+    try:
+        return x - mean
+    except ValueError:
+        return None
+
+
 def _variance(x: Any, weight: Any, ddof: Any, axis: Any) -> Any:
     if weight is None:
         count, factor = ak.count(x, axis, keepdims=True, mask_identity=True), 1
     else:
         count, factor = _total(x * 0 + weight, axis), weight
     mean = _mean(x, weight, axis)
-    try:
-        deviation = x - ak.fill_none(ak.ravel(mean) if axis is None else mean, np.nan)
-    except ValueError:  # the means of ragged columns do not broadcast
+    if (deviation := _deviation(x, mean, axis)) is None:
         out = _total(factor * _wide(x) * _wide(x), axis) / count - mean * mean
     else:
         out = _total(factor * deviation * deviation, axis) / count

@@ -39,7 +39,7 @@ def _getitem(array: Any, key: Any) -> Any:
         raise as_awkwards(error) from None
     except Unsupported as refused:
         reason = str(refused)
-    return in_awkward(call, "this slice", reason, operator.getitem, (array, key), {})
+    return in_awkward(Call((array,)), "this slice", reason, operator.getitem, (array, key), {})
 
 
 def _of_record(call: Call, row: Layout, key: Any) -> Any:

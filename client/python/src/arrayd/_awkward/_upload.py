@@ -8,13 +8,14 @@ import numpy as np
 
 from .._dtypes import INT64, Host
 from .._errors import InvalidError
+from .._graph import _axes
 from .._graph._lists import Lists
 from .._graph._memory import LARGE_INPUT, upload
 from .._graph._node import Node
 from .._graph._rows import Rows
 from .._graph._session import Session
 from .._layout import _nodes
-from .._layout._nodes import Layout, List, Numbers, OnHost, Records, Union, Unknown
+from .._layout._nodes import Layout, List, Numbers, OnHost, Option, Records, Union, Unknown
 from . import _deferred
 
 contents = ak.contents
@@ -157,10 +158,19 @@ class _Upload:
             own = tags == tag
             members.append(self._taken(member, index[own].astype(INT64)))
             positions[own] = np.arange(start, start := start + int(own.sum()))
-        return Union(members, Rows(self._node(positions)), content.parameters)
+        rows = Rows(self._node(positions))
+        if not any(isinstance(member, Option) for member in members):
+            return Union(members, rows, content.parameters)
+        masks = [member.mask() for member in members if isinstance(member, Option)]
+        union = Union([*map(_nodes.without_option, members)], rows, content.parameters)
+        return Option(rows.of(_axes.concatenate(masks)), union)
 
 
 def _stays_on_host(content: Any) -> bool:
     if content.is_union:
-        return any(x.is_option or _deferred.stays_on_host(x.form) for x in content.contents)
+        options = [x for x in content.contents if x.is_option]
+        if options and (len(options) < len(content.contents) or any(x.parameters for x in options)):
+            return True
+        forms = [(x.content if x.is_option else x).form for x in content.contents]
+        return any(form.is_unknown or _deferred.stays_on_host(form) for form in forms)
     return (content.is_numpy or content.is_indexed) and _deferred.stays_on_host(content.form)

@@ -59,7 +59,7 @@ class Rows:
 
     def verify(self) -> None:
         """For what has no buffer, and so would never come to read a bad index."""
-        if self.index.suspect and not self.index.trace:
+        if self.span is None and self.index.operands and not self.index.trace:
             store([self.index])
 
 

@@ -108,7 +108,8 @@ class Constant(Numbers):
         return _axes.spread(self.operand, _rows.like(self.session, self.length))
 
     def take(self, rows: Rows) -> "Numbers":
-        rows.verify()
+        if rows.index.suspect:
+            rows.verify()
         return Constant(self.operand, rows.size(), self.parameters, self.dtype)
 
 

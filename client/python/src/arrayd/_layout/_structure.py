@@ -30,6 +30,7 @@ from ._nodes import (
     refusal,
     regular,
     singles,
+    without_option,
 )
 
 
@@ -60,6 +61,7 @@ def firsts(layout: List) -> Option:
 
 
 def singletons(layout: Layout) -> List:
+    _joining.refuse_union(without_option(layout))
     if isinstance(layout, Option) and layout.valid:
         return List(singles(layout.valid), layout.compact())
     content = layout.content if isinstance(layout, Option) else layout

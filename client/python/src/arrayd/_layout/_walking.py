@@ -111,9 +111,8 @@ def at_lists(
 def at_items(layout: Layout, axis: int, change: Change, outer: int = 0) -> Layout:
     """Changes what lies along `axis`, in each field if that is a record."""
     if position_of(axis, layout, outer) == outer:
-        content = layout.content if isinstance(layout, Option) else layout
-        if isinstance(layout, OnHost) or content is not layout and isinstance(content, Union):
-            raise refusal(content)
+        if isinstance(layout, OnHost):
+            raise refusal(layout)
         if not isinstance(layout, Records | Union):
             return change(layout)
     elif _is_leaf(layout):
