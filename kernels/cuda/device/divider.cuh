@@ -11,7 +11,7 @@ template <class T>
 struct Divider {
     T divisor = 1;
     T magic = 1;
-    int shift = 0;
+    T shift = 0; // as wide as the others, to leave no padding in a kernel's arguments
 
     Divider() = default;
 

@@ -2,6 +2,11 @@
 //
 // A selection is an outer product, so an item wins if its step is the last with its target on
 // every axis. A first pass finds those steps for each index array, and only they write.
+//
+// That pass takes an atomic for each step. So a long index that seems to have no duplicates goes
+// without: it notes its targets while it writes, and any that it turns out to repeat are written
+// again.
+#include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/index/selection_rows.cuh"
 #include "kernels/cuda/sort/radix_sort.cuh"
 
@@ -16,13 +21,19 @@ namespace
 // earlier.
 constexpr int64_t MAX_STEPS = INT32_MAX;
 
+// With fewer steps, the waits of writing first would cost more than it saves.
+constexpr int64_t LONG_INDEX = 1 << 21, SAMPLED_STEPS = 1 << 16;
+constexpr int MAX_BITS_FOR_STEP = 32; // in a bitmap of the targets
+
 // For each target of an index array, 1 + the last step that names it. A table that would be
 // mostly empty is hashed.
 struct Winners {
-    unsigned *slots = nullptr; // null if every step may write
-    unsigned *has_duplicates;  // without them, nor need the slots be read
+    unsigned *slots = nullptr;          // null if every step may write
+    unsigned *has_duplicates = nullptr; // without them, nor need the slots be read
     uint64_t multiplier = 1;
-    int shift = 0;
+    int shift = 0, unused = 0;
+    // A bit for each target that has its last value. Without slots, each step sets its own.
+    unsigned *written = nullptr;
 
     // The target's own slot, if it has been entered.
     __device__ unsigned *slot_of(const int64_t *index, int64_t target, unsigned claim) const
@@ -39,18 +50,32 @@ struct Winners {
 
     __device__ bool wins(const int64_t *index, int64_t step) const
     {
+        if (written) {
+            uint64_t target = __ldg(index + step);
+            if (!slots)
+                atomicOr(written + target / 32, 1U << target % 32);
+            else if (written[target / 32] >> target % 32 & 1)
+                return false;
+        }
         return !slots || !__ldg(has_duplicates) || *slot_of(index, index[step], 0) == step + 1;
     }
 };
 
 struct AllWinners {
     Winners of[AD_MAX_RANK], last;
+
+    Winners &on(const ad_selection &to, int axis) { return axis == to.rank - 1 ? last : of[axis]; }
 };
 
-ad_status find_winners(Stream &stream, const ad_selector &axis, Winners &table)
+static_assert(std::has_unique_object_representations_v<AllWinners>); // see without_padding()
+
+bool can_repeat(const ad_selector &axis)
 {
-    if (!axis.index || axis.count == 1 || axis.value_stride == 0)
-        return AD_OK;
+    return axis.index && axis.count > 1 && axis.value_stride != 0;
+}
+
+ad_status allocate_slots(Stream &stream, const ad_selector &axis, Winners &table)
+{
     int bits = bits_for(2 * axis.count);
     int64_t slots = ad_min(axis.extent, int64_t{1} << bits);
     if (axis.extent > slots) {
@@ -61,7 +86,13 @@ ad_status find_winners(Stream &stream, const ad_selector &axis, Winners &table)
     }
     AD_TRY(stream.scratch(slots + 1, &table.slots));
     table.has_duplicates = table.slots + slots;
-    AD_TRY(set_bytes(stream, table.slots, 0, (slots + 1) * sizeof *table.slots));
+    return AD_OK;
+}
+
+ad_status find_winners(Stream &stream, const ad_selector &axis, const Winners &table)
+{
+    size_t words = table.has_duplicates + 1 - table.slots;
+    AD_TRY(set_bytes(stream, table.slots, 0, words * sizeof *table.slots));
 
     // Where duplicates are certain, going backwards lets most see at a glance that they have lost.
     bool crowded = axis.count > axis.extent;
@@ -74,9 +105,70 @@ ad_status find_winners(Stream &stream, const ad_selector &axis, Winners &table)
             unsigned holder = crowded ? __ldcg(slot) : 0;
             if (holder < claim)
                 holder = atomicMax(slot, claim);
-            if (holder != 0 && holder != claim && !*table.has_duplicates)
+            if (holder == 0 || holder == claim)
+                return;
+            if (!*table.has_duplicates)
                 *table.has_duplicates = 1;
+            if (table.written)
+                atomicAnd(table.written + target / 32, ~(1U << target % 32));
         });
+}
+
+// A bit for each target of an axis.
+struct TargetBits {
+    static constexpr int THREAD_WORDS = 16; // that a thread counts
+    unsigned *words = nullptr;              // and after them, their count
+    int64_t size = 0;
+
+    ad_status create(Stream &stream, int64_t extent)
+    {
+        size = ad_ceil_div(extent, 32 * WARP * THREAD_WORDS) * WARP * THREAD_WORDS;
+        AD_TRY(stream.scratch(size + 1, &words));
+        return set_bytes(stream, words, 0, (size + 1) * sizeof *words);
+    }
+};
+
+// Sets `seems` if only the first axis can repeat a target, and a sample of its steps does not. The
+// sample's targets are then in `bits`.
+ad_status seems_distinct(Stream &stream, const ad_selection &to, TargetBits &bits, bool *seems)
+{
+    const ad_selector &axis = to.axes[0];
+    *seems = can_repeat(axis) && axis.count >= LONG_INDEX && axis.count <= MAX_STEPS &&
+             axis.count <= axis.extent && axis.extent / MAX_BITS_FOR_STEP <= axis.count;
+    for (int i = 1; i < to.rank; i++)
+        *seems &= !can_repeat(to.axes[i]);
+    if (!*seems)
+        return AD_OK;
+    AD_TRY(bits.create(stream, axis.extent));
+    unsigned *words = bits.words, *has_duplicates = words + bits.size;
+    int64_t *reported = stream.results;
+    *reported = false;
+    AD_TRY(for_each(stream, SAMPLED_STEPS, [=, index = axis.index] __device__(int64_t step) {
+        uint64_t target = index[step];
+        if (atomicOr(words + target / 32, 1U << target % 32) >> target % 32 & 1 &&
+            !atomicOr(has_duplicates, 1))
+            *reported = true;
+    }));
+    AD_TRY(stream.wait());
+    *seems = !*reported;
+    return AD_OK;
+}
+
+ad_status count_targets(Stream &stream, TargetBits bits, int64_t *count)
+{
+    int64_t threads = bits.size / TargetBits::THREAD_WORDS, *reported = stream.results;
+    AD_TRY(for_each(stream, threads, [=] __device__(int64_t thread) {
+        int sum = 0;
+        for (int w = 0; w < TargetBits::THREAD_WORDS; w++)
+            sum += __popc(bits.words[w * threads + thread]);
+        sum = warp_reduce(sum, [](int a, int b) { return a + b; });
+        if (lane_id() == 0)
+            atomicAdd(bits.words + bits.size, sum);
+    }));
+    AD_TRY(for_each(stream, 1, [=] __device__(int64_t) { *reported = bits.words[bits.size]; }));
+    AD_TRY(stream.wait());
+    *count = *reported;
+    return AD_OK;
 }
 
 template <class Unit>
@@ -121,6 +213,34 @@ __global__ void __launch_bounds__(BLOCK)
     }
 }
 
+template <class Unit>
+ad_status write_winners(Stream &stream, Unit *x, const ad_selection &to, const AllWinners &winners,
+                        const Unit *values, Unit value)
+{
+    RowTiling<Unit> tiling(to);
+    return launch_in_slices(stream, scatter_units<Unit>, tiling.grid(), x, DeviceSelection(to),
+                            tiling, winners, values, value);
+}
+
+template <class Unit>
+ad_status write_then_check(Stream &stream, Unit *x, const ad_selection &to, const Unit *values,
+                           TargetBits bits)
+{
+    const ad_selector &axis = to.axes[0];
+    AllWinners every_step, repeated;
+    Winners &table = repeated.on(to, 0);
+    AD_TRY(allocate_slots(stream, axis, table));
+    every_step.on(to, 0).written = table.written = bits.words;
+    AD_TRY(write_winners(stream, x, to, every_step, values, {}));
+
+    int64_t targets;
+    AD_TRY(count_targets(stream, bits, &targets));
+    if (targets == axis.count)
+        return AD_OK;
+    AD_TRY(find_winners(stream, axis, table));
+    return write_winners(stream, x, to, repeated, values, {});
+}
+
 // Every part has its scratch before any is written, so running out of memory changes nothing.
 template <class Unit>
 ad_status run(Stream &stream, Unit *x, ad_selection to, const Unit *values, Unit value)
@@ -138,24 +258,31 @@ ad_status run(Stream &stream, Unit *x, ad_selection to, const Unit *values, Unit
             axis.index += skipped;
             values += skipped * axis.value_stride;
         }
-        AD_TRY(find_winners(stream, axis, i == to.rank - 1 ? winners.last : winners.of[i]));
+        if (can_repeat(axis)) {
+            AD_TRY(allocate_slots(stream, axis, winners.on(to, i)));
+            AD_TRY(find_winners(stream, axis, winners.on(to, i)));
+        }
     }
     if (has_earlier)
         AD_TRY(run(stream, x, earlier, earlier_values, value));
-    RowTiling<Unit> tiling(to);
-    return launch_in_slices(stream, scatter_units<Unit>, tiling.grid(), x, DeviceSelection(to),
-                            tiling, winners, values, value);
+    return write_winners(stream, x, to, winners, values, value);
 }
 
 } // namespace
 
-ad_status ad_cuda_scatter(ad_stream *stream, ad_scatter_job *job)
+ad_status ad_cuda_scatter(ad_stream *base, ad_scatter_job *job)
 {
+    Stream &stream = Stream::of(base);
     ad_selection to = job->to;
-    int width = ad_dtype_width(job->x.dtype);
-    return with_unit(widen_selection(to, width, job->values), [&](auto unit) {
+    int width = ad_dtype_width(job->x.dtype), unit_bytes = widen_selection(to, width, job->values);
+    TargetBits bits;
+    bool writes_first;
+    AD_TRY(seems_distinct(stream, to, bits, &writes_first));
+    return with_unit(unit_bytes, [&](auto unit) {
         using Unit = decltype(unit);
-        return run(Stream::of(stream), static_cast<Unit *>(job->x.data), to,
-                   static_cast<const Unit *>(job->values), repeat_item<Unit>(job->value, width));
+        auto *x = static_cast<Unit *>(job->x.data);
+        auto *values = static_cast<const Unit *>(job->values);
+        return writes_first ? write_then_check(stream, x, to, values, bits)
+                            : run(stream, x, to, values, repeat_item<Unit>(job->value, width));
     });
 }

@@ -35,13 +35,19 @@ inline int widen_selection(ad_selection &selection, int width, bool with_values)
 }
 
 // A selection, ready for a kernel.
-struct DeviceSelection : ad_selection {
+struct DeviceSelection {
+    int rank, unused = 0;
+    int64_t base;
+    ad_selector axes[AD_MAX_RANK] = {};
     Divider<int64_t> counts[AD_MAX_RANK];
 
-    explicit DeviceSelection(const ad_selection &selection) : ad_selection(selection)
+    explicit DeviceSelection(const ad_selection &selection)
+        : rank(selection.rank), base(selection.base)
     {
-        for (int i = 0; i < rank; i++)
+        for (int i = 0; i < rank; i++) {
+            axes[i] = selection.axes[i];
             counts[i] = Divider<int64_t>(axes[i].count);
+        }
     }
 
     __device__ int64_t offset(int axis, int64_t step) const
@@ -70,6 +76,7 @@ struct RowTiling {
     ad_selector last;
     Divider<int64_t> row_units;
     Divider<int> tile_row_units; // at most TILE
+    int unused = 0;
 
     RowTiling(int64_t all_units, ad_selector row)
         : units(all_units), last(row), row_units(last.count),
@@ -123,6 +130,10 @@ struct RowTiling {
         }
     };
 };
+
+// These are too large for without_padding(), so they must have none.
+static_assert(std::has_unique_object_representations_v<DeviceSelection> &&
+              std::has_unique_object_representations_v<RowTiling<uint4>>);
 
 // Sets `done`, and does nothing unless the selection of units is a transposition.
 ad_status try_transpose(Stream &stream, const void *x, const ad_selection &from, int width,
