@@ -27,31 +27,46 @@ struct Comparison {
     }
 };
 
+// A thread's consecutive items, and the two beside them. They are two packs, unless of bytes, so
+// that most of its instructions go into comparing.
 template <class T>
 struct Surrounded {
-    Pack<T> pack;
+    static constexpr int PACK = Pack<T>::SIZE, PACKS = sizeof(T) == 1 ? 1 : 2, SIZE = PACKS * PACK;
+    Pack<T> packs[PACKS];
     T before, after;
+
+    __device__ T operator[](int i) const
+    {
+        return i < 0 ? before : i == SIZE ? after : packs[i / PACK][i % PACK];
+    }
 };
 
 template <class T>
 ad_status flags(Stream &stream, const ad_flags_job &job)
 {
-    constexpr int N = Pack<T>::SIZE;
+    using Near = Surrounded<T>;
+    constexpr int N = Near::SIZE;
     auto *x = static_cast<const T *>(job.x.data);
-    int64_t length = job.x.length;
+    int64_t length = job.x.length, last_pack = (length - 1) / Near::PACK * Near::PACK;
     Comparison compare(job.op, job.x.dtype);
 
     auto load = [=] __device__(int64_t p) {
-        return Surrounded<T>{Pack<T>::load(x, p * N), __ldg(x + max(p * N - 1, int64_t{0})),
-                             __ldg(x + min(p * N + N, length - 1))};
+        Near near;
+#pragma unroll
+        for (int k = 0; k < Near::PACKS; k++)
+            near.packs[k] =
+                Pack<T>::load(x, k == 0 ? p * N : min(p * N + k * Near::PACK, last_pack));
+        near.before = job.heads ? __ldg(x + max(p * N - 1, int64_t{0})) : T{};
+        near.after = job.tails ? __ldg(x + min(p * N + N, length - 1)) : T{};
+        return near;
     };
     return load_then_use<2>(
-        stream, ad_ceil_div(length, N), load, [=] __device__(int64_t p, Surrounded<T> near) {
+        stream, ad_ceil_div(length, N), load, [=] __device__(int64_t p, const Near &near) {
             Pack<uint8_t, N> heads, tails;
 #pragma unroll
             for (int i = 0; i < N; i++) {
-                heads[i] = i == 0 ? compare(near.pack[0], near.before) : tails[i - 1];
-                tails[i] = compare(i == N - 1 ? near.after : near.pack[i + 1], near.pack[i]);
+                heads[i] = i == 0 ? compare(near[0], near[-1]) : tails[i - 1];
+                tails[i] = compare(near[i + 1], near[i]);
             }
             if (p == 0)
                 heads[0] = !job.before.given || compare(x[0], bit_cast<T>(job.before.value));
