@@ -1,4 +1,5 @@
 // Opens the GPU, and serves its streams and memory.
+#include "kernels/cuda/device/tuning.cuh"
 #include "kernels/cuda/jit/eval_cache.cuh"
 #include "kernels/cuda/runtime/launch.cuh"
 #include "kernels/cuda/runtime/sharing.cuh"
@@ -14,9 +15,6 @@ namespace
 {
 
 constexpr int DEFAULT_LIMIT_PERCENT = 90; // of the free memory
-
-// What is fetched further ahead than an eighth of the L2 cache starts to be evicted before its use.
-constexpr int PREFETCH_DIVISOR = 8;
 
 Device &device_of(ad_backend *backend)
 {
@@ -180,7 +178,6 @@ ad_status describe(Device &device, ad_error *err)
     device.capability = 10 * properties.major + properties.minor;
     device.multiprocessors = properties.multiProcessorCount;
     device.max_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
-    device.prefetch_bytes = properties.l2CacheSize / PREFETCH_DIVISOR;
     int ratio = 0;
     AD_TRY(check_cuda(
         cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device.ordinal),
@@ -193,6 +190,10 @@ ad_status describe(Device &device, ad_error *err)
                        "this build has no code for the %s; set CMAKE_CUDA_ARCHITECTURES=%d",
                        properties.name, device.capability);
     }
+    device.runs_ptx = attributes.ptxVersion < attributes.binaryVersion;
+    if (device.runs_ptx)
+        device.capability = attributes.ptxVersion;
+    device.prefetch_bytes = properties.l2CacheSize / tuning_for(device.capability).prefetch_divisor;
 
     AD_TRY(check_cuda(cudaGetDriverEntryPointByVersion("cuStreamWriteValue32", &device.write_word,
                                                        12000, cudaEnableLegacyStream),

@@ -179,8 +179,8 @@ static void assert_compiles(int capability, const char *name)
 {
     ad_blob cubin;
     ad_error err = {0};
-    ad_status status =
-        ad_compile_kernel(&plan, capability, &(ad_disk_cache){0}, NULL, &cubin, &err);
+    ad_status status = ad_compile_kernel(&plan, (ad_architecture){.capability = capability},
+                                         &(ad_disk_cache){0}, NULL, &cubin, &err);
     ck_assert_msg(status == AD_OK, "%s", err.text);
     ck_assert_mem_eq(cubin.data, "\177ELF", 4);
     ck_assert(memmem(cubin.data, cubin.size, name, strlen(name)));
@@ -222,8 +222,8 @@ START_TEST(a_compile_can_be_stopped)
     ad_kernel_plan_of(job_of("-f32"), &plan);
     ad_blob cubin;
     ad_error err;
-    ck_assert(ad_compile_kernel(&plan, HOPPER, &(ad_disk_cache){0}, &(ad_stop){true}, &cubin,
-                                &err) != AD_OK);
+    ck_assert(ad_compile_kernel(&plan, (ad_architecture){.capability = HOPPER}, &(ad_disk_cache){0},
+                                &(ad_stop){true}, &cubin, &err) != AD_OK);
     assert_has(err.text, "CANCELLED");
 }
 END_TEST
@@ -246,15 +246,18 @@ START_TEST(compiles_every_operator)
 }
 END_TEST
 
-START_TEST(gives_a_newer_gpu_ptx)
+START_TEST(gives_ptx_if_asked_and_to_a_newer_gpu)
 {
+    ad_architecture architecture = {_i ? OLDEST_GPU : FUTURE_GPU, .as_ptx = _i};
     ad_kernel_plan_of(job_of("f32 * f32 + f32"), &plan);
     ad_blob ptx;
     ad_error err = {0};
-    ad_status status = ad_compile_kernel(&plan, FUTURE_GPU, &(ad_disk_cache){0}, NULL, &ptx, &err);
+    ad_status status =
+        ad_compile_kernel(&plan, architecture, &(ad_disk_cache){0}, NULL, &ptx, &err);
     ck_assert_msg(status == AD_OK, "%s", err.text);
     ck_assert_uint_eq(strnlen(ptx.data, ptx.size), ptx.size - 1);
     ck_assert(strstr(ptx.data, ".entry evaluate"));
+    ck_assert_int_eq(strstr(ptx.data, ".target sm_75") != NULL, _i);
     /* The driver may fuse only those that name no rounding. */
     ck_assert(strstr(ptx.data, "mul.rn.f32") && strstr(ptx.data, "add.rn.f32"));
     free(ptx.data);
@@ -266,7 +269,8 @@ START_TEST(reports_an_unknown_gpu)
     ad_kernel_plan_of(job_of("-f32"), &plan);
     ad_blob cubin;
     ad_error err;
-    ck_assert_int_eq(ad_compile_kernel(&plan, 1, &(ad_disk_cache){0}, NULL, &cubin, &err),
+    ck_assert_int_eq(ad_compile_kernel(&plan, (ad_architecture){.capability = 1},
+                                       &(ad_disk_cache){0}, NULL, &cubin, &err),
                      AD_UNAVAILABLE);
     ck_assert_msg(strstr(err.text, "gpu-architecture"), "%s", err.text);
 }
@@ -289,10 +293,10 @@ TEST_SUITE(expr_kernel)
     tcase_add_test(tests, a_compile_can_be_stopped);
     tcase_add_loop_test(tests, compiles, 0, AD_COUNT(compiled));
     tcase_add_loop_test(tests, compiles_every_operator, 0, AD_DTYPE_COUNT);
-    tcase_add_test(tests, gives_a_newer_gpu_ptx);
+    tcase_add_loop_test(tests, gives_ptx_if_asked_and_to_a_newer_gpu, 0, 2);
     tcase_add_test(tests, reports_an_unknown_gpu);
 #else
-    skip_tests(AD_COUNT(compiled) + AD_COUNT(fused) + AD_DTYPE_COUNT + 5, "compiling with NVRTC",
+    skip_tests(AD_COUNT(compiled) + AD_COUNT(fused) + AD_DTYPE_COUNT + 6, "compiling with NVRTC",
                "this build has no CUDA");
 #endif
 }

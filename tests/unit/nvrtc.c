@@ -84,8 +84,8 @@ START_TEST(the_key_of_a_kernel_has_the_patch_release)
     ad_error err = {0};
     uint64_t hits = ad_compiles.disk_hits;
     for (int round = 0; round < 2; round++) {
-        ad_status status =
-            ad_compile_kernel(&plan, 90, &(ad_disk_cache){root, 1 << 20}, NULL, &image, &err);
+        ad_status status = ad_compile_kernel(&plan, (ad_architecture){.capability = 90},
+                                             &(ad_disk_cache){root, 1 << 20}, NULL, &image, &err);
         ck_assert_msg(status == AD_OK, "%s", err.text);
         free(image.data);
         ck_assert_uint_eq(ad_compiles.disk_hits, hits + round);

@@ -21,13 +21,4 @@ constexpr int resident_blocks(int wanted, int threads = BLOCK)
     return wanted * threads <= RESIDENT_THREADS ? wanted : RESIDENT_THREADS / threads;
 }
 
-// Has the block ask for these bytes to be brought to the L2 cache. Blocks that work in phases
-// leave memory idle in between; fetching a later block's input keeps it busy.
-__device__ inline void prefetch(const void *data, int bytes)
-{
-    constexpr int LINE = 128;
-    for (int at = threadIdx.x * LINE; at < bytes; at += blockDim.x * LINE)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(data) + at));
-}
-
 } // namespace arrayd

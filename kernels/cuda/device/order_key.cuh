@@ -42,11 +42,11 @@ struct OrderKey<Item, true> {
     using Key = KeyOf<Item>;
     static constexpr int SIGN = 8 * sizeof(Key) - 1;
     Item direction, zero;
-    Key nan_key;
+    Key shift; // 1 wraps NaN's key round from the last place to the first
 
     OrderKey(ad_dtype, Order order)
         : direction(order.descending ? -1 : 1), zero(order.equal_zeros ? 0.0 : -0.0),
-          nan_key(order.nan_first ? 0 : ALL_ONES<Key>)
+          shift(order.nan_first)
     {
     }
 
@@ -55,11 +55,17 @@ struct OrderKey<Item, true> {
         // Adding +0 turns -0 into +0, and adding -0 changes nothing.
         auto bits = bit_cast<std::make_signed_t<Key>>(std::fma(item, direction, zero));
         Key key = bits ^ ((bits >> SIGN) | Key{1} << SIGN);
-        return item == item ? key : nan_key;
+#ifdef __CUDA_ARCH__
+        // CUDA's float32 arithmetic has one NaN, 0x7fffffff, whose key is all ones already.
+        if constexpr (sizeof(Item) == sizeof(float))
+            return key + shift;
+#endif
+        return (item == item ? key : ALL_ONES<Key>)+shift;
     }
 
     __device__ Item value(Key key) const
     {
+        key -= shift;
         return bit_cast<Item>(key >> SIGN ? key ^ Key{1} << SIGN : ~key) * direction;
     }
 };

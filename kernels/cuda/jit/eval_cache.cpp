@@ -79,8 +79,8 @@ struct Compile {
     void run()
     {
         const ad_disk_cache disk{cache.folder, MAX_DISK_BYTES};
-        status =
-            ad_compile_kernel(plan, cache.device.capability, &disk, &cache.closing, &image, err);
+        ad_architecture architecture{cache.device.capability, cache.device.runs_ptx};
+        status = ad_compile_kernel(plan, architecture, &disk, &cache.closing, &image, err);
     }
 
     // Only the compile gives way to requests. Loading takes locks that they need, and a thread

@@ -43,7 +43,7 @@ static int nearest_target(int capability)
     return nearest ? nearest : capability;
 }
 
-static void configure(compiler *c, int capability)
+static void configure(compiler *c, ad_architecture wanted)
 {
     /* Each operator rounds on its own and as IEEE 754 says, like the CPU back end's. */
     *c = (compiler){.options = {c->architecture, "--std=c++17",
@@ -52,8 +52,8 @@ static void configure(compiler *c, int capability)
     while (c->options[c->option_count])
         c->option_count++;
 
-    int target = nearest_target(capability);
-    c->makes_ptx = target != capability;
+    int target = nearest_target(wanted.capability);
+    c->makes_ptx = wanted.as_ptx || target != wanted.capability;
     snprintf(c->architecture, sizeof c->architecture, "--gpu-architecture=%s_%d",
              c->makes_ptx ? "compute" : "sm", target);
 
@@ -167,12 +167,13 @@ static char *key_of(const compiler *c, const char *version, const char *source)
     return length < 0 ? NULL : key;
 }
 
-ad_status ad_compile_kernel(const ad_kernel_plan *plan, int capability, const ad_disk_cache *disk,
-                            const ad_stop *stop, ad_blob *image, ad_error *err)
+ad_status ad_compile_kernel(const ad_kernel_plan *plan, ad_architecture architecture,
+                            const ad_disk_cache *disk, const ad_stop *stop, ad_blob *image,
+                            ad_error *err)
 {
     AD_TRY(ad_nvrtc_load(err));
     compiler c;
-    configure(&c, capability);
+    configure(&c, architecture);
     const char *version;
     AD_TRY(full_version(&c, &version, err));
     c.kernel = plan->consumer;

@@ -12,10 +12,15 @@ typedef struct {
     bool is_set;
 } ad_stop;
 
-/* Gives the cubin for sm_<capability>, or for a GPU that is newer than NVRTC, PTX that the driver
- * compiles. It comes from the disk cache if it is there, and is otherwise left there. The caller
- * frees it. It has one kernel. `stop` may be NULL. */
-AD_MUST_CHECK ad_status ad_compile_kernel(const ad_kernel_plan *, int capability,
+typedef struct {
+    int capability; /* 90 for sm_90 */
+    bool as_ptx;
+} ad_architecture;
+
+/* Gives a cubin; or, if asked or for a GPU that is newer than NVRTC, PTX that the driver compiles.
+ * It comes from the disk cache if it is there, and is otherwise left there. The caller frees it.
+ * It has one kernel. `stop` may be NULL. */
+AD_MUST_CHECK ad_status ad_compile_kernel(const ad_kernel_plan *, ad_architecture,
                                           const ad_disk_cache *, const ad_stop *stop,
                                           ad_blob *image, ad_error *);
 

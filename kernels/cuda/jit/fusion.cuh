@@ -40,6 +40,8 @@ class Fusion
     // If so, the caller must do nothing more.
     bool is_declined() const { return job && !kernel.is_ready(); }
 
+    bool is_fused() const { return job != nullptr; }
+
     // As the functions in loader.cuh.
     int items_at_once(int if_stored) const { return job ? items : if_stored; }
     int resident_threads(int if_stored) const

@@ -44,6 +44,9 @@ struct alignas(16) Tile {
     Cut from;
     int items, lists;
     int reach; // how many tiles back its first list starts
+    // A reduction that fills a plan notes here if the lists end at equal steps, so that later ones
+    // need not read their offsets. The step is otherwise 0.
+    uint16_t first_end, step;
 };
 
 // The offsets need not have been checked. Whatever they hold, a tile keeps within its units, the
@@ -72,7 +75,7 @@ struct Partition {
         int64_t list_count = to.list - from.list;
         if (from.item >= 0 && from.item <= to.item && to.item <= content_length &&
             to.item - from.item <= tile_units && from.list <= to.list &&
-            list_count * list_weight <= tile_units) {
+            to.item - from.item + list_count * list_weight < tile_units + list_weight) {
             return {from, static_cast<int>(to.item - from.item), static_cast<int>(list_count)};
         }
         error_flag.raise(0);

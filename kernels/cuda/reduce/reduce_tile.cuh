@@ -1,14 +1,18 @@
-// Reduces the lists of one tile of a partition, in three steps with no loop over a list's items:
+// Reduces the lists of one tile of a partition. Its items and offsets are staged in shared memory,
+// and then take three steps, with no loop over a list's items:
 //
-//   1. One thread for each list marks the item at which it ends.
-//   2. Each thread scans 64 bytes of items, leaves a part at each mark, and takes the warp's carry.
-//   3. One thread for each list picks up its part, and what earlier warps hold of it.
+//   1. Each list marks the item at which it ends.
+//   2. Each thread scans a chunk of items, leaves a part at each mark, and takes its row's carry.
+//      A row is the 32 chunks that a warp scans together.
+//   3. One thread for each list picks up its part, and what earlier rows hold of it.
 //
-// The tile's window starts on a whole chunk. It is divided into segments: the items before the
-// tile, then each list that ends in it, and last the list that stays open.
+// The tile's window starts on a cache line. It is divided into segments: the items before the
+// tile, then each list that ends in it, and last the list that stays open. No order of additions
+// depends on the size of the block.
 #pragma once
 
 #include "kernels/cuda/device/loader.cuh"
+#include "kernels/cuda/device/staging.cuh"
 #include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/lists/partition.cuh"
 #include "kernels/cuda/reduce/reducers.cuh"
@@ -16,283 +20,297 @@
 namespace arrayd
 {
 
-template <class Reducer, bool STAGES = false>
+__device__ inline unsigned warp_or(unsigned bits)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(ALL_LANES, bits);
+#else
+    return warp_reduce(bits, [](unsigned a, unsigned b) { return a | b; });
+#endif
+}
+
+template <class Reducer>
 struct ReduceTile {
     using Item = typename Reducer::Item;
     using Part = typename Reducer::Part;
     using Total = typename Reducer::Fold::Total;
 
-    static constexpr int CHUNK_PACKS = 4; // loads in flight for each thread
-    static constexpr int CHUNK = CHUNK_PACKS * Pack<Item>::SIZE;
-    static constexpr int BYTES = BLOCK * CHUNK * sizeof(Item);
-    static constexpr int UNITS = (BLOCK - 1) * CHUNK; // one chunk is lost to alignment
+    static constexpr int PACK = sizeof(Item) == 8 ? 2 : 4;
+    static constexpr unsigned CHUNK = CHUNK_PACKS * PACK, ROW = WARP * CHUNK;
+    static constexpr int BYTES = 128 * CHUNK_PACKS * AD_ALIGNMENT;
+    static constexpr int ITEMS = BYTES / sizeof(Item);
+    static constexpr int LINE = 128 / sizeof(Item);
+    static constexpr int UNITS = ITEMS - LINE; // a line is lost to alignment
 
-    // A list weighs the bytes of its offset, so that every tile reads 16 KiB; or those of its
-    // part, if they would not fit in shared memory otherwise.
+    // A list weighs the bytes of its offset, so that every tile reads the same amount; or those of
+    // its part, if they would not fit in shared memory otherwise.
     static constexpr int LIST_WEIGHT = (sizeof(Part) > 8 ? sizeof(Part) : 8) / sizeof(Item);
     static constexpr int MAX_LISTS = UNITS / LIST_WEIGHT;
 
-    using Marks = std::conditional_t<(CHUNK > 32), uint64_t, uint32_t>;
-
-    // Items are scanned in steps, of which those with no mark in the whole warp take a short cut.
-    static constexpr int STEP = CHUNK < 16 ? CHUNK : 16;
-
-    // Narrow items stay packed until they are used, or they would take a register each.
-    struct Chunk {
-        using Word = std::conditional_t<(sizeof(Item) < 4), uint32_t, Item>;
-        static constexpr int WORD_ITEMS = sizeof(Word) / sizeof(Item);
-        Pack<Word> packs[CHUNK_PACKS] = {};
-
-        __device__ Item operator[](int i) const
-        {
-            Word word = packs[i / Pack<Item>::SIZE][i % Pack<Item>::SIZE / WORD_ITEMS];
-            if constexpr (WORD_ITEMS > 1)
-                word >>= 8 * sizeof(Item) * (i % WORD_ITEMS);
-            if constexpr (is_half<Item>)
-                return {static_cast<uint16_t>(word)};
-            else
-                return word;
-        }
-    };
-
-    union {
-        // A chunk's parts lie together, from the number of the first segment that ends in it.
-        Part parts[MAX_LISTS + 2];
-        // Before step 2, the items of a source.
-        uint4 staged[STAGES ? BLOCK * CHUNK_PACKS : 1];
-    };
-    Part warp_tails[BLOCK_WARPS]; // of the segment that is open where a warp ends
-    Marks marks[BLOCK];
-    uint16_t first_part[BLOCK];
+    // The window's items, and after them the offsets, which the parts replace in step 2. The spare
+    // packs are for padding, two more segments, and a list that the tile's units hold only in part.
+    alignas(128) uint4 staged[BYTES / AD_ALIGNMENT + 5];
+    Staging staging;
+    Part row_tails[ITEMS / ROW]; // of the segment that is open where a row ends
+    // A chunk's parts lie together, from the number of the first segment that ends in it.
+    struct alignas(8) {
+        uint32_t marks, first_part;
+    } chunks[ITEMS / CHUNK];
     uint16_t bounds[MAX_LISTS + 3]; // segment s is bounds[s]..bounds[s+1]-1
 
-    __device__ static Chunk load_chunk(const Item *window, int length)
+    // A division that is exact for the places of a tile, in half the instructions.
+    __device__ static unsigned chunk_of(unsigned place)
     {
-        const Item *own = window + threadIdx.x * CHUNK;
-        int left = length - threadIdx.x * CHUNK;
-        Chunk chunk;
-#pragma unroll
-        for (int p = 0; p < CHUNK_PACKS; p++) {
-            if (p * Pack<Item>::SIZE < left) {
-                chunk.packs[p] = bit_cast<Pack<typename Chunk::Word>>(
-                    Pack<Item>::load(own, p * Pack<Item>::SIZE));
-            }
-        }
-        return chunk;
+        static_assert(ITEMS * CHUNK < 1 << 20);
+        return place * ((1U << 20) / CHUNK + 1) >> 20;
     }
 
-    // Keeps the threads that read their chunks together out of each other's banks.
-    __device__ static unsigned swizzle(unsigned pack)
+    __device__ Item *items() { return reinterpret_cast<Item *>(staged); }
+
+    template <class T>
+    __device__ T *after_items(int window)
     {
-        return pack ^ (pack / 8 % CHUNK_PACKS);
+        return reinterpret_cast<T *>(reinterpret_cast<char *>(staged) + padded_bytes<Item>(window));
     }
 
-    // A source's inputs are read with coalesced threads, so its items pass through shared memory.
-    template <class Loader>
-    __device__ void stage(const Loader &x, int64_t origin, int length)
+    // Gives the place that they are copied to.
+    __device__ const int64_t *stage_ends(const int64_t *ends, int count, int window)
     {
-        constexpr unsigned SIZE = Pack<Item>::SIZE;
-        x.template for_each_pack<Item, BLOCK>(origin, length, [&](unsigned at, auto items, auto) {
-            items.write(reinterpret_cast<Item *>(staged + swizzle(at / SIZE)) + at % SIZE);
-        });
+        int before = reinterpret_cast<uint64_t>(ends) % AD_ALIGNMENT / sizeof *ends;
+        int64_t *to = after_items<int64_t>(window);
+        staging.copy(to, ends - before, count > 0 ? padded_bytes<int64_t>(before + count) : 0);
+        return to + before;
     }
 
-    __device__ Chunk staged_chunk(int length) const
+    __device__ void mark(int segment, unsigned begin, unsigned end)
     {
-        Chunk chunk;
-#pragma unroll
-        for (int p = 0; p < CHUNK_PACKS; p++) {
-            int pack = threadIdx.x * CHUNK_PACKS + p;
-            if (pack * Pack<Item>::SIZE < length)
-                chunk.packs[p] = bit_cast<Pack<typename Chunk::Word>>(staged[swizzle(pack)]);
-        }
-        return chunk;
+        unsigned chunk = chunk_of(end - 1), start = chunk * CHUNK;
+        atomicOr(&chunks[chunk].marks, 1U << (end - 1 - start));
+        if (begin <= start)
+            chunks[chunk].first_part = segment;
     }
 
-    // Gives non-zero if a list ends outside the window.
-    __device__ uint32_t load_ends(const int64_t *ends, int count, int64_t origin, unsigned length)
+    // Step 1, where end_of(list) counts from the window. Gives false if the ends fall or leave it.
+    // A thread takes consecutive lists, so that lanes seldom mark the same chunk together.
+    template <class EndOf>
+    __device__ bool mark_ends(int lists, unsigned lead, unsigned window, EndOf end_of)
     {
-        constexpr int BATCH = 4;
-        uint32_t outside = 0;
-#pragma unroll 1
-        for (int first = threadIdx.x; first < count; first += BATCH * BLOCK) {
-            int64_t loaded[BATCH];
-#pragma unroll
-            for (int b = 0; b < BATCH; b++)
-                loaded[b] = first + b * BLOCK < count ? __ldg(ends + first + b * BLOCK) : origin;
-#pragma unroll
-            for (int b = 0; b < BATCH; b++) {
-                uint64_t end = loaded[b] - origin;
-                uint32_t inside = min(static_cast<uint32_t>(end), length);
-                outside |= (end >> 32) | (static_cast<uint32_t>(end) ^ inside);
-                if (first + b * BLOCK < count)
-                    bounds[first + b * BLOCK + 2] = inside;
-            }
-        }
-        return outside;
-    }
-
-    // The window starts at `origin`, `lead` items before the tile. Gives what load_ends does.
-    __device__ uint32_t load_bounds(const Boundaries &lists, Tile tile, int64_t origin, int lead)
-    {
-        marks[threadIdx.x] = 0;
-        if (threadIdx.x == 0) {
+        int from_last = blockDim.x - 1 - threadIdx.x; // the last warp has the fewest lists
+        if (from_last < 2) {
+            unsigned begin = from_last ? 0 : lists > 0 ? end_of(lists - 1) : lead;
+            unsigned end = from_last ? lead : window;
+            int segment = from_last ? 0 : lists + 1;
             bounds[0] = 0;
-            bounds[1] = lead;
-            bounds[tile.lists + 2] = lead + tile.items;
+            bounds[segment + 1] = end;
+            if (begin < end)
+                mark(segment, begin, end);
         }
-        if (lists.offsets) {
-            return load_ends(lists.offsets + tile.from.list + 1, tile.lists, origin,
-                             lead + tile.items);
-        }
-        // Only low bits matter, since each end is inside the window.
-        uint32_t step = lists.row_length, first_end = (tile.from.list + 1) * step - origin;
+
+        int share = (lists + blockDim.x - 1) >> highest_bit(blockDim.x) | 1;
+        int list = threadIdx.x * share, stop = min(list + share, lists);
+        if (list >= stop)
+            return true;
+        unsigned begin = list > 0 ? end_of(list - 1) : lead;
 #pragma unroll 1
-        for (int list = threadIdx.x; list < tile.lists; list += BLOCK)
-            bounds[list + 2] = first_end + list * step;
-        return 0;
+        do {
+            uint64_t wide = end_of(list);
+            unsigned end = wide;
+            if ((wide > window) | (end < begin))
+                return false;
+            bounds[list + 2] = end;
+            if (begin < end)
+                mark(list + 1, begin, end);
+            begin = end;
+        } while (++list < stop);
+        return true;
     }
 
-    // Step 1. Gives non-zero if the bounds fall.
-    __device__ uint32_t mark_ends(int segments)
+    // Step 2, for a whole warp. Past the window it reads garbage, which no mark follows.
+    __device__ void scan_row(const Reducer &reducer, int row, Part *parts)
     {
-        int least_length = 0;
-#pragma unroll 1
-        for (int s = threadIdx.x; s < segments; s += BLOCK) {
-            int begin = bounds[s], end = bounds[s + 1];
-            least_length = min(least_length, end - begin);
-            if (begin >= end)
-                continue;
-            unsigned chunk = unsigned(end - 1) / CHUNK, bit = unsigned(end - 1) % CHUNK;
-            atomicOr(reinterpret_cast<unsigned *>(&marks[chunk]) + bit / 32, 1U << bit % 32);
-            if (begin <= chunk * CHUNK)
-                first_part[chunk] = s;
-        }
-        return least_length;
-    }
+        int chunk = row * WARP + lane_id(), place = chunk * CHUNK;
+        auto [ends, first_part] = chunks[chunk];
+        Part *first_slot = parts + first_part, *slot = first_slot;
+        auto *packs = reinterpret_cast<const typename Pack<Item, PACK>::Bits *>(items() + place);
 
-    // Step 2, for a whole warp.
-    __device__ void scan_chunk(const Reducer &reducer, const Chunk &chunk)
-    {
-        int place = threadIdx.x * CHUNK;
-        Marks ends = marks[threadIdx.x];
-        Part *first_slot = parts + (ends ? first_part[threadIdx.x] : 0);
-
-        Part part = reducer.lift(chunk[0], place);
-        Part *slot = first_slot;
+        Part part;
+        auto scan_pack = [&](int p, uint32_t heads) {
+            auto pack = bit_cast<Pack<Item, PACK>>(packs[p]);
 #pragma unroll
-        for (int first = 0; first < CHUNK; first += STEP) {
-            uint32_t heads = ends << 1 >> first & ((1U << STEP) - 1);
-            if (__any_sync(ALL_LANES, heads != 0)) {
+            for (int i = p * PACK; i < (p + 1) * PACK; i++) {
+                Part next = reducer.lift(pack[i % PACK], place + i);
+                if (i > 0 && heads & 1U << i)
+                    *slot++ = part;
+                else if (i > 0)
+                    next = reducer.join(part, next);
+                part = next;
+            }
+        };
+        // Where no lane has a mark, the warp takes a short cut. Narrow items leave the least time
+        // for each, so there it decides pack by pack.
+        constexpr int STEP = sizeof(Item) < 4 ? 1 : CHUNK_PACKS;
+        unsigned marked = __ballot_sync(ALL_LANES, ends != 0);
+        uint32_t any_heads = STEP == 1 ? warp_or(ends << 1) : marked;
 #pragma unroll
-                for (int i = first == 0 ? 1 : first; i < first + STEP; i++) {
-                    bool is_head = heads & 1U << (i - first);
-                    if (is_head)
-                        *slot++ = part;
-                    Part next = reducer.lift(chunk[i], place + i);
-                    part = is_head ? next : reducer.join(part, next);
-                }
+        for (int first = 0; first < CHUNK_PACKS; first += STEP) {
+            if (STEP == 1 ? any_heads & ((1U << PACK) - 1) << first * PACK : any_heads) {
+#pragma unroll
+                for (int p = first; p < first + STEP; p++)
+                    scan_pack(p, ends << 1);
             } else {
 #pragma unroll
-                for (int i = first == 0 ? 1 : first; i < first + STEP; i++)
-                    part = reducer.join(part, reducer.lift(chunk[i], place + i));
+                for (int p = first; p < first + STEP; p++)
+                    scan_pack(p, 0);
             }
         }
         if (ends >> (CHUNK - 1))
             *slot = part;
 
         unsigned fresh = __ballot_sync(ALL_LANES, ends >> (CHUNK - 1)) << 1 | 1;
-        part = warp_scan(part, fresh | __ballot_sync(ALL_LANES, ends != 0),
-                         [](Part a, Part b) { return Reducer::join(a, b); });
+        part = warp_scan(part, fresh | marked, [](Part a, Part b) { return Reducer::join(a, b); });
         Part carry = from_below(part, 1);
         if (ends && !(fresh >> lane_id() & 1))
             *first_slot = reducer.join(carry, *first_slot);
         if (lane_id() == WARP - 1)
-            warp_tails[warp_id()] = part;
+            row_tails[row] = part;
     }
 
-    // Step 3.
-    __device__ Total total_of(int segment, int64_t origin) const
+    // Step 3, where the window starts at position `origin`.
+    __device__ Total total_of(int segment, const Part *parts, int64_t origin) const
     {
         unsigned begin = bounds[segment], end = bounds[segment + 1];
         if (begin == end)
             return Reducer::Fold::empty();
-        unsigned chunk = (end - 1) / CHUNK;
-        Marks earlier = marks[chunk] & ((Marks{1} << (end - 1) % CHUNK) - 1);
-        Part part = parts[first_part[chunk] + (CHUNK > 32 ? __popcll(earlier) : __popc(earlier))];
+        unsigned chunk = chunk_of(end - 1);
+        auto [marks, first_part] = chunks[chunk];
+        Part part = parts[first_part + __popc(marks << (32 + chunk * CHUNK - end)) - 1];
 #pragma unroll 1
-        for (unsigned warp = chunk / WARP; warp * (WARP * CHUNK) > begin; warp--)
-            part = Reducer::join(warp_tails[warp - 1], part);
+        for (unsigned row = chunk / WARP; row * ROW > begin; row--)
+            part = Reducer::join(row_tails[row - 1], part);
         return Reducer::widen(part, {origin, static_cast<int>(end - begin)});
+    }
+
+    // After step 1, for the whole block: the length that all lists but the first have, or else 0.
+    __device__ int common_length(int lists) const
+    {
+        int length = bounds[3] - bounds[2];
+        if (bounds[lists + 1] - bounds[2] != (lists - 1) * length)
+            return 0;
+        bool is_common = true;
+#pragma unroll 1
+        for (int list = threadIdx.x; list < lists; list += blockDim.x)
+            is_common &= bounds[list + 2] == bounds[2] + list * length;
+        return __syncthreads_and(is_common) ? length : 0;
     }
 };
 
-// Six tiles on a multiprocessor hide the most latency. That allows 40 registers, which is too few
-// where 32-bit items widen to 64-bit parts; Least<float> just fits.
-template <class Reducer>
-constexpr int RESIDENT_TILES = sizeof(typename Reducer::Item) == 4 &&
-                                       sizeof(typename Reducer::Part) == 8 &&
-                                       !std::is_same_v<Reducer, Least<float>>
-                                   ? 5
-                                   : 6;
+// That allows 40 registers.
+constexpr int REDUCE_RESIDENT = 6 * BLOCK;
+
+// The tiles that one block of join_tiles takes.
+constexpr int JOIN_THREADS = 1024;
 
 // What a tile holds of the first list that ends in it, and of the list that it leaves open.
 template <class Total>
 struct Leftovers {
     Total *heads, *tails;
+    // For each block of join_tiles: all its tails together, and whether they are there yet.
+    Total *spans;
+    unsigned *has_span;
 };
 
+// A tile with at least so many lists prefetches the one that is so many tiles later.
+struct Lookahead {
+    int least_lists, tiles;
+};
+
+// A block has BLOCK threads for a source, and otherwise that or a smaller power of two.
 template <class Loader, class Reducer>
 __global__ void
-__launch_bounds__(BLOCK,
-                  resident_blocks(resident_threads<Loader>(RESIDENT_TILES<Reducer> *BLOCK) / BLOCK))
+__launch_bounds__(BLOCK, resident_blocks(resident_threads<Loader>(REDUCE_RESIDENT) / BLOCK))
     reduce_tiles(const __grid_constant__ Loader x, Reducer reducer, Partition partition, bool local,
-                 Leftovers<typename Reducer::Fold::Total> leftovers, int tiles_ahead)
+                 Leftovers<typename Reducer::Fold::Total> leftovers, Lookahead ahead,
+                 bool fills_plan)
 {
-    using Work = ReduceTile<Reducer, is_source<Loader>>;
+    using Work = ReduceTile<Reducer>;
+    using Item = typename Work::Item;
     __shared__ Work work;
+    const Boundaries &lists = partition.lists;
 
     Tile tile = partition.tile_at(blockIdx.x);
-    int lead = tile.from.item & (Work::CHUNK - 1);
+    work.staging.begin();
+    int lead = tile.items > 0 ? tile.from.item & (Work::LINE - 1) : 0, window = lead + tile.items;
     int64_t origin = tile.from.item - lead;
-    int window = tile.items > 0 ? lead + tile.items : 0;
-    typename Work::Chunk chunk;
+    bool is_regular = !lists.offsets || tile.step > 0;
     if constexpr (!is_source<Loader>)
-        chunk = Work::load_chunk(x + origin, window);
-    if (blockIdx.x + tiles_ahead < partition.tile_count) {
-        Tile later = partition.tiles[blockIdx.x + tiles_ahead];
+        work.staging.copy(work.items(), x + origin, padded_bytes<Item>(window));
+    const int64_t *ends =
+        work.stage_ends(lists.offsets + tile.from.list + 1, is_regular ? 0 : tile.lists, window);
+
+    if (is_prefetching_warp() && tile.lists >= ahead.least_lists &&
+        blockIdx.x + ahead.tiles < partition.tile_count) {
+        Tile later = partition.tiles[blockIdx.x + ahead.tiles];
         if constexpr (is_source<Loader>)
             x.prefetch_inputs(later.from.item, later.items);
         else
-            prefetch(x + later.from.item, later.items * sizeof *x);
-        if (partition.lists.offsets)
-            prefetch(partition.lists.offsets + later.from.list, later.lists * sizeof(int64_t));
+            prefetch(x + later.from.item, later.items);
+        if (lists.offsets && later.step == 0)
+            prefetch(lists.offsets + later.from.list, later.lists);
     }
-    uint32_t bad = work.load_bounds(partition.lists, tile, origin, lead);
-    if constexpr (is_source<Loader>)
-        work.stage(x, origin, window);
-    __syncthreads();
-    if constexpr (is_source<Loader>)
-        chunk = work.staged_chunk(window);
-    bad |= work.mark_ends(tile.lists + 2);
-    if (__syncthreads_or(bad))
-        return partition.error_flag.raise(0);
-
-    if (warp_id() * WARP * Work::CHUNK < window)
-        work.scan_chunk(reducer, chunk);
-    __syncthreads();
-
-    // The first list may have begun in an earlier tile, so join_tiles finishes it.
-    int deferred = blockIdx.x > 0 && tile.lists > 0;
 #pragma unroll 1
-    for (int list = deferred + threadIdx.x; list < tile.lists; list += BLOCK) {
-        reducer.fold.store(tile.from.list + list, work.total_of(list + 1, origin),
-                           local ? origin + work.bounds[list + 1] : 0);
+    for (int chunk = threadIdx.x; chunk < Work::ITEMS / Work::CHUNK; chunk += blockDim.x)
+        work.chunks[chunk] = {};
+    if constexpr (is_source<Loader>) {
+        x.template for_each_pack<Item, BLOCK>(
+            origin, window, [&](int at, auto items, auto) { items.write(work.items() + at); });
     }
-    int from_last = BLOCK - 1 - threadIdx.x; // the last warp has the fewest lists
-    if (partition.tiles && from_last <= deferred) {
+    work.staging.end();
+
+    bool is_good;
+    if (is_regular) {
+        // Only low bits matter, since each end is inside the window.
+        uint32_t step = lists.offsets ? tile.step : lists.row_length;
+        uint32_t first_end = lists.offsets ? tile.first_end : (tile.from.list + 1) * step - origin;
+        is_good = work.mark_ends(tile.lists, lead, window,
+                                 [&](int list) { return first_end + list * step; });
+    } else {
+        is_good = work.mark_ends(tile.lists, lead, window, [&](int list) {
+            return static_cast<uint64_t>(ends[list]) - origin;
+        });
+    }
+    if (__syncthreads_or(!is_good))
+        return partition.error_flag.raise(0);
+    if (fills_plan && tile.lists > 1) {
+        int step = work.common_length(tile.lists);
+        if (step > 0 && threadIdx.x == 0) {
+            partition.tiles[blockIdx.x].first_end = work.bounds[2];
+            partition.tiles[blockIdx.x].step = step;
+        }
+    }
+
+    auto *parts = work.template after_items<typename Work::Part>(window);
+#pragma unroll 1
+    for (int row = warp_id(); row * Work::ROW < window; row += blockDim.x / WARP)
+        work.scan_row(reducer, row, parts);
+    __syncthreads();
+
+    // Warps write whole sectors of memory. So they also write the first list, although it may have
+    // begun in an earlier tile, and join_tiles then writes it again.
+    int list = threadIdx.x - (tile.from.list & (WARP / 2 - 1));
+#pragma unroll 1
+    for (; list < tile.lists; list += blockDim.x) {
+        if (list >= 0) {
+            int64_t start = local ? -int{work.bounds[list + 1]} : origin;
+            reducer.fold.store(tile.from.list + list, work.total_of(list + 1, parts, start), 0);
+        }
+    }
+    bool has_head = blockIdx.x > 0 && tile.lists > 0;
+    int from_last = blockDim.x - 1 - threadIdx.x;
+    if (partition.tiles && from_last <= has_head) {
         (from_last == 0 ? leftovers.tails : leftovers.heads)[blockIdx.x] =
-            work.total_of(from_last == 0 ? tile.lists + 1 : 1, origin);
+            work.total_of(from_last == 0 ? tile.lists + 1 : 1, parts, origin);
+        if (blockIdx.x % JOIN_THREADS == 0)
+            leftovers.has_span[blockIdx.x / JOIN_THREADS] = false;
     }
 }
 

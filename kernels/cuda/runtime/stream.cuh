@@ -24,6 +24,7 @@ struct EvalCache;
 struct Device : ad_backend {
     int ordinal;
     int capability; // 90 for sm_90
+    bool runs_ptx;  // the build has only PTX for this GPU, and `capability` is then the PTX's
     int multiprocessors;
     int max_shared_bytes; // for a block that opts in
     int prefetch_bytes;   // how far ahead of its reads a kernel fetches into the L2 cache

@@ -41,13 +41,14 @@ struct TupleCounter {
 };
 
 struct OffsetScanner {
+    using In = uint64_t;
+    using Out = uint64_t;
     using State = uint64_t;
-    using Raw = Pack<uint64_t>;
-    static constexpr int ITEMS = Raw::SIZE;
+    static constexpr int THREADS = BLOCK;
     static constexpr bool IN_LISTS = false;
     ListSizes sizes;
     TupleCounter count_tuples;
-    uint64_t *offsets;
+    uint64_t *out;
     int64_t *total;
     uint64_t capacity;
     ErrorFlag overflow;
@@ -55,45 +56,42 @@ struct OffsetScanner {
     __device__ static State identity() { return 0; }
     // Once the top bit is set it stays, which is cheaper than saturating at each step.
     __device__ static State join(State a, State b) { return (a + b) | ((a | b) & ~TOO_MANY); }
-    __device__ State lift(const Raw &sizes_of, int i) const { return sizes_of[i]; }
+    __device__ static State state_of(In size) { return size; }
 
-    __device__ Raw load(int64_t first) const
+    __device__ Out result(State state) const { return min(state, capacity); }
+
+    __device__ void finish(State all) const
     {
-        Raw lengths;
-        int64_t size = sizes.size ? __ldg(sizes.size) : sizes.count;
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            int64_t list = min(first + i, sizes.count - 1);
-            int64_t start = sizes.starts ? __ldg(sizes.starts + list) : 0;
-            lengths[i] = static_cast<uint64_t>(max(__ldg(sizes.stops + list), start)) - start;
-            lengths[i] = list < size ? lengths[i] : 0;
-        }
-        return lengths;
+        *total = result(all);
+        if (all > capacity)
+            overflow.raise(0);
     }
 
-    __device__ void digest(Raw &lengths) const
+    // The rest of the tile is zeros, so that its last state is the total.
+    __device__ void stage(Staging &, In *to, int64_t first, int) const
     {
+        int64_t size = sizes.size ? min(__ldg(sizes.size), sizes.count) : sizes.count;
+#pragma unroll 1
+        for (int at = threadIdx.x; at < ScanTile<OffsetScanner>::ITEMS; at += CHUNK_PACKS * BLOCK) {
+            uint64_t lengths[CHUNK_PACKS];
 #pragma unroll
-        for (uint64_t &length : lengths.items)
-            length = count_tuples(length);
+            for (int b = 0; b < CHUNK_PACKS; b++) {
+                int64_t place = first + at + b * BLOCK, list = min(place, sizes.count - 1);
+                int64_t start = sizes.starts ? __ldg(sizes.starts + list) : 0;
+                lengths[b] = static_cast<uint64_t>(max(__ldg(sizes.stops + list), start)) - start;
+                lengths[b] = place < size ? lengths[b] : 0;
+            }
+#pragma unroll
+            for (int b = 0; b < CHUNK_PACKS; b++)
+                to[at + b * BLOCK] = count_tuples(lengths[b]);
+        }
     }
 
     __device__ void fetch_ahead(int64_t first, int count) const
     {
-        prefetch(sizes.stops + first, count * sizeof(int64_t));
+        prefetch(sizes.stops + first, count);
         if (sizes.starts && sizes.starts + 1 != sizes.stops)
-            prefetch(sizes.starts + first, count * sizeof(int64_t));
-    }
-
-    __device__ void store(int64_t first, int64_t length, const State (&states)[ITEMS]) const
-    {
-        Raw{min(states[0], capacity), min(states[1], capacity)}.store(offsets, first, length);
-        if (first + ITEMS < length)
-            return;
-        uint64_t all = first == sizes.count ? states[0] : states[1];
-        *total = min(all, capacity);
-        if (all > capacity)
-            overflow.raise(0);
+            prefetch(sizes.starts + first, count);
     }
 };
 

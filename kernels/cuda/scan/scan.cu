@@ -58,29 +58,20 @@ template <class Monoid>
 struct ArrayScanner : Monoid {
     using typename Monoid::In;
     using typename Monoid::Out;
-    using typename Monoid::State;
-    static constexpr int ITEMS = sizeof(Out) == 8 ? 2 : 4;
+    // As many as fit in a block's shared memory.
+    static constexpr int THREADS = sizeof(In) == sizeof(Out) ? 384 : BLOCK;
     static constexpr bool IN_LISTS = true;
-    using Raw = Pack<In, ITEMS>;
     const In *x;
     Out *out;
 
-    __device__ Raw load(int64_t first) const { return Raw::load(x, first); }
-    __device__ void digest(Raw &) const {}
-    __device__ void fetch_ahead(int64_t first, int count) const
+    __device__ void stage(Staging &staging, In *to, int64_t first, int count) const
     {
-        prefetch(x + first, count * sizeof *x);
+        staging.copy(to, x + first, padded_bytes<In>(count));
     }
-    __device__ State lift(const Raw &raw, int i) const { return this->state_of(raw[i]); }
 
-    __device__ void store(int64_t first, int64_t length, const State (&states)[ITEMS]) const
-    {
-        Pack<Out, ITEMS> results;
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++)
-            results[i] = this->result(states[i]);
-        results.store(out, first, length);
-    }
+    __device__ void fetch_ahead(int64_t first, int count) const { prefetch(x + first, count); }
+
+    __device__ void finish(typename Monoid::State) const {}
 };
 
 template <class Scanner>

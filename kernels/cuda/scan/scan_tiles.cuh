@@ -5,16 +5,20 @@
 // siblings, and so on up. No node depends on a prefix, so there is no chain of waits either.
 // As in CUB, a tile waits only for lower-numbered blocks, which the GPU starts first.
 //
-// A scanner has:
-//   State, identity(), join(a, b)   a commutative monoid of at most 8 bytes
-//   IN_LISTS                        false if it never has head bits, which spares their logic
-//   ITEMS, Raw, load(first)         a thread's consecutive items, as they are in memory
-//   fetch_ahead(first, count)       has the block prefetch what those items are made of
-//   digest(raw)                     work that is done once, when all loads have been issued
-//   lift(raw, i)                    the state of one of them
-//   store(first, length, states)    writes their results
+// A tile is staged in shared memory, where each thread scans a chunk of it twice: for the tile's
+// total, and again from its prefix. A scanner has:
+//   In, Out, THREADS
+//   State, identity(), join(a, b)     a commutative monoid of at most 8 bytes
+//   IN_LISTS                          false if it never has head bits, which spares their logic
+//   stage(staging, to, first, count)  has the block bring these items to shared memory
+//   fetch_ahead(first, count)         has a warp prefetch what they are made of
+//   state_of(item), result(state)
+//   out                               where the results go
+//   finish(state)                     is given the state at the end of the last tile
 #pragma once
 
+#include "kernels/cuda/device/staging.cuh"
+#include "kernels/cuda/device/tuning.cuh"
 #include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/runtime/launch.cuh"
 
@@ -28,9 +32,22 @@ struct Stretch {
     bool has_head;
 };
 
+// The join of a warp's stretches, which follow each other in the order of its lanes.
+template <class Scanner, class State>
+__device__ Stretch<State> join_lanes(const Scanner &scanner, Stretch<State> own)
+{
+    unsigned heads = __ballot_sync(ALL_LANES, own.has_head);
+    if (heads & ~lanes_up_to())
+        own.state = scanner.identity();
+    return {warp_reduce(own.state, [](State a, State b) { return Scanner::join(a, b); }),
+            heads != 0};
+}
+
 struct ScanTree {
     static constexpr int RADIX_BITS = 5;
     static constexpr int MAX_LEVELS = 7;
+    // The latest groups of 32 tiles are read tile by tile, since their parents come a step later.
+    static constexpr int RECENT_GROUPS = 3;
     static constexpr uint64_t READY = 1ULL << 32, HAS_HEAD = 2ULL << 32;
 
     ulonglong2 *nodes = nullptr; // each word has half of a state, and the flags: no fence is needed
@@ -61,14 +78,14 @@ struct ScanTree {
                      "l"(flags | uint32_t(bits)), "l"(flags | bits >> 32));
     }
 
-    // The join of that ancestor's earlier siblings. A whole warp waits for them.
+    // The join of the first `count` children of a parent. A whole warp waits for them.
     template <class Scanner, class State = typename Scanner::State>
-    __device__ Stretch<State> earlier_siblings(int level, const Scanner &scanner) const
+    __device__ Stretch<State> children(const Scanner &scanner, int level, unsigned parent,
+                                       int count) const
     {
-        unsigned index = index_at(level);
         Stretch<State> own{scanner.identity(), false};
-        if (lane_id() < index % WARP) {
-            const ulonglong2 *node = nodes + level_starts[level] + index / WARP * WARP + lane_id();
+        if (lane_id() < count) {
+            const ulonglong2 *node = nodes + level_starts[level] + parent * WARP + lane_id();
             uint64_t low, high;
             do {
                 asm volatile("ld.relaxed.gpu.v2.u64 {%0, %1}, [%2];"
@@ -77,172 +94,200 @@ struct ScanTree {
             } while (!(low & high & READY));
             own = {bit_cast<State>(high << 32 | uint32_t(low)), (low & HAS_HEAD) != 0};
         }
-        unsigned heads = __ballot_sync(ALL_LANES, own.has_head);
-        if (heads & ~lanes_up_to())
-            own.state = scanner.identity();
-        return {warp_reduce(own.state, [](State a, State b) { return Scanner::join(a, b); }),
-                heads != 0};
+        return join_lanes(scanner, own);
+    }
+
+    // The earlier tiles are divided into so many pieces, of which some may be empty.
+    __device__ int pieces() const { return levels > 1 ? RECENT_GROUPS + levels : levels; }
+
+    // Piece 0 is the latest.
+    template <class Scanner>
+    __device__ auto piece(const Scanner &scanner, int number) const
+    {
+        int group = index_at(1), level = max(number - RECENT_GROUPS, 0);
+        int parent = group - number, count = number == 0 ? index_at(0) % WARP : WARP;
+        if (level > 0) {
+            unsigned index = max(group - RECENT_GROUPS, 0) >> RADIX_BITS * (level - 1);
+            parent = index / WARP;
+            count = index % WARP;
+        }
+        return children(scanner, level, parent, parent < 0 ? 0 : count);
     }
 };
-
-// Each warp takes SCAN_ROWS coalesced rows of 32 threads' items.
-constexpr int SCAN_ROWS = 8;
-constexpr int RESIDENT_SCANS = 4; // blocks on a multiprocessor; that allows 64 registers
-
-template <class Scanner, class State>
-__device__ Stretch<State> join_stretches(Stretch<State> a, Stretch<State> b)
-{
-    return {b.has_head ? b.state : Scanner::join(a.state, b.state), a.has_head || b.has_head};
-}
 
 // Publishes the block's total, and gives the state before the calling warp.
 template <class Scanner, class State>
 __device__ State warp_prefix(const Scanner &scanner, const ScanTree &tree, Stretch<State> total)
 {
-    __shared__ Stretch<State> of_warps[BLOCK_WARPS], of_levels[ScanTree::MAX_LEVELS];
+    // The pieces of earlier tiles end where the block's own warps begin.
+    constexpr int WARPS = Scanner::THREADS / WARP, OWN = WARP - WARPS;
+    static_assert(OWN >= ScanTree::RECENT_GROUPS + ScanTree::MAX_LEVELS);
+    __shared__ Stretch<State> stretches[WARP];
+    auto join_range = [&](int begin, int end) {
+        bool is_inside = lane_id() >= begin && lane_id() < end;
+        return join_lanes(scanner, is_inside ? stretches[lane_id()]
+                                             : Stretch<State>{scanner.identity(), false});
+    };
     if (lane_id() == 0)
-        of_warps[warp_id()] = total;
+        stretches[OWN + warp_id()] = total;
     __syncthreads();
 
-    if (warp_id() == BLOCK_WARPS - 1) {
-        total = of_warps[0];
-        for (int warp = 1; warp < BLOCK_WARPS; warp++)
-            total = join_stretches<Scanner>(total, of_warps[warp]);
+    if (warp_id() == WARPS - 1) {
+        total = join_range(OWN, WARP);
         // The last of 32 siblings publishes their parent too.
         for (int level = 0; level < tree.levels; level++) {
             if (lane_id() == 0)
                 tree.publish(level, total);
             if (tree.index_at(level) % WARP != WARP - 1)
                 break;
-            total = join_stretches<Scanner>(tree.earlier_siblings(level, scanner), total);
+            auto earlier = tree.children(scanner, level, tree.index_at(level) / WARP, WARP - 1);
+            if (!total.has_head)
+                total = {Scanner::join(earlier.state, total.state), earlier.has_head};
         }
-    } else if (warp_id() < tree.levels) {
-        Stretch<State> siblings = tree.earlier_siblings(warp_id(), scanner);
-        if (lane_id() == 0)
-            of_levels[warp_id()] = siblings;
+    } else {
+#pragma unroll 1
+        for (int number = warp_id(); number < tree.pieces(); number += WARPS - 1) {
+            Stretch<State> piece = tree.piece(scanner, number);
+            if (lane_id() == 0)
+                stretches[OWN - 1 - number] = piece;
+        }
     }
     __syncthreads();
-
-    Stretch<State> prefix{scanner.identity(), false};
-    for (int level = tree.levels - 1; level >= 0; level--)
-        prefix = join_stretches<Scanner>(prefix, of_levels[level]);
-    for (int warp = 0; warp < warp_id(); warp++)
-        prefix = join_stretches<Scanner>(prefix, of_warps[warp]);
-    return prefix.state;
+    return join_range(OWN - tree.pieces(), OWN + warp_id()).state;
 }
 
-// A thread's part of its warp's rows.
 template <class Scanner>
-struct ScanRows {
+struct ScanTile {
+    using In = typename Scanner::In;
+    using Out = typename Scanner::Out;
     using State = typename Scanner::State;
-    static constexpr int N = Scanner::ITEMS, ROW = WARP * N, TILE = BLOCK_WARPS * SCAN_ROWS * ROW;
-    static constexpr unsigned ROW_BITS = (1U << N) - 1;
-    static_assert(N * SCAN_ROWS <= 32, "a thread's heads fit in a word");
+    static constexpr int PACK = sizeof(Out) == 8 ? 2 : 4;
+    static constexpr int CHUNK = CHUNK_PACKS * PACK, ITEMS = Scanner::THREADS * CHUNK;
+    using InPack = Pack<In, PACK>;
+    using OutPack = Pack<Out, PACK>;
 
-    const Scanner &scanner;
-    int64_t first, length;
-    typename Scanner::Raw raws[SCAN_ROWS];
-    unsigned heads = 0; // bit row * N + i
+    // Blocks on a multiprocessor. Tiles wait for each other, so the more bytes it holds the better;
+    // but narrow items need more than the 32 registers that a full one leaves.
+    static constexpr int RESIDENT =
+        (sizeof(Out) >= 4 && Scanner::THREADS > BLOCK ? MOST_THREADS : RESIDENT_THREADS) /
+        Scanner::THREADS;
 
-    __device__ ScanRows(const Scanner &of, int64_t all, const uint32_t *head_bits)
-        : scanner(of),
-          first(blockIdx.x * int64_t{TILE} + warp_id() * SCAN_ROWS * ROW + lane_id() * N),
-          length(all)
+    // Results replace items of their own width.
+    static constexpr int RESULTS_AT = sizeof(In) == sizeof(Out) ? 0 : ITEMS * sizeof(In);
+    alignas(128) char bytes[RESULTS_AT + ITEMS * sizeof(Out)];
+    Staging staging;
+
+    __device__ In *items() { return reinterpret_cast<In *>(bytes); }
+    __device__ Out *results() { return reinterpret_cast<Out *>(bytes + RESULTS_AT); }
+
+    __device__ InPack own_pack(int p)
     {
-        // What lies past the end repeats the last pack, and precedes nothing that is stored.
-        int64_t last_pack = (length - 1) / N * N;
-#pragma unroll
-        for (int row = 0; row < SCAN_ROWS; row++)
-            raws[row] = scanner.load(min(first + row * ROW, last_pack));
-        if (Scanner::IN_LISTS && head_bits)
-            load_heads(head_bits, last_pack);
+        auto *packs = reinterpret_cast<typename InPack::Bits *>(bytes);
+        return bit_cast<InPack>(packs[threadIdx.x * CHUNK_PACKS + p]);
     }
 
-    __device__ void load_heads(const uint32_t *head_bits, int64_t last_pack)
+    // The state of the thread's chunk since its last head.
+    __device__ State fold_chunk(const Scanner &scanner, uint32_t heads)
     {
+        State state;
 #pragma unroll
-        for (int row = 0; row < SCAN_ROWS; row++) {
-            uint64_t at = min(first + row * ROW, last_pack);
-            heads |= (head_bits[at / 32] >> at % 32 & ROW_BITS) << row * N;
-        }
-    }
-
-    __device__ static State join(State a, State b)
-    {
-        return Scanner::join(a, b);
-    }
-
-    // The warp's total. Later tiles wait for it, so it comes first and does no more than it must.
-    __device__ Stretch<State> total()
-    {
-        int bit = highest_bit(heads), own = heads ? bit / N * ROW + lane_id() * N + bit % N : -1;
-        int last_head =
-            Scanner::IN_LISTS ? warp_reduce(own, [](int a, int b) { return max(a, b); }) : -1;
-        State state = scanner.identity();
+        for (int p = 0; p < CHUNK_PACKS; p++) {
+            InPack pack = own_pack(p);
 #pragma unroll
-        for (int row = 0; row < SCAN_ROWS; row++) {
-            scanner.digest(raws[row]);
-            int skipped = last_head - (row * ROW + lane_id() * N);
-#pragma unroll
-            for (int i = 0; i < N; i++) {
-                if (!Scanner::IN_LISTS || i >= skipped)
-                    state = join(state, scanner.lift(raws[row], i));
+            for (int i = p * PACK; i < (p + 1) * PACK; i++) {
+                State next = scanner.state_of(pack[i % PACK]);
+                state = i == 0 || heads & 1U << i ? next : Scanner::join(state, next);
             }
-            forget(raws[row]);
         }
-        return {warp_reduce(state, join), last_head >= 0};
+        return state;
     }
 
-    // Scans one row on from `carry`, and gives the state after it.
-    __device__ State scan_row(int row, State carry, bool exclusive) const
+    // Gives the state after the chunk.
+    __device__ State scan_chunk(const Scanner &scanner, uint32_t heads, State before,
+                                bool exclusive)
     {
-        unsigned own_heads = heads >> row * N & ROW_BITS;
-        State items[N], state;
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            items[i] = scanner.lift(raws[row], i);
-            state = i == 0 || own_heads >> i & 1 ? items[i] : join(state, items[i]);
+        for (int p = 0; p < CHUNK_PACKS; p++) {
+            InPack pack = own_pack(p);
+            OutPack out;
+#pragma unroll
+            for (int i = 0; i < PACK; i++) {
+                if (heads & 1U << (p * PACK + i))
+                    before = scanner.identity();
+                State with_item = Scanner::join(before, scanner.state_of(pack[i]));
+                out[i] = scanner.result(exclusive ? before : with_item);
+                before = with_item;
+            }
+            out.write(results() + threadIdx.x * CHUNK + p * PACK);
         }
-        unsigned starts = Scanner::IN_LISTS ? __ballot_sync(ALL_LANES, own_heads) : 0;
-        state = warp_scan(state, starts, join);
-        if (!(starts & lanes_up_to()))
-            state = join(carry, state);
+        return before;
+    }
 
-        State before = from_below(state, 1), results[N];
-        if (lane_id() == 0)
-            before = carry;
+    // A warp stores its own chunks, in coalesced rows that leave the L2 cache first.
+    __device__ void store(const Scanner &scanner, int64_t first, int64_t length)
+    {
+        int own = warp_id() * WARP * CHUNK + lane_id() * PACK;
+        auto *packs = reinterpret_cast<typename OutPack::Bits *>(results() + own);
+        first += own;
+        __syncwarp();
+        if (length - first >= WARP * CHUNK) {
+            auto *to = reinterpret_cast<typename OutPack::Bits *>(scanner.out + first);
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            if (own_heads >> i & 1)
-                before = scanner.identity();
-            State with_item = join(before, items[i]);
-            results[i] = exclusive ? before : with_item;
-            before = with_item;
+            for (int p = 0; p < CHUNK_PACKS; p++)
+                __stcs(to + p * WARP, packs[p * WARP]);
+            return;
         }
-        if (first + row * ROW < length)
-            scanner.store(first + row * ROW, length, results);
-        return from_lane(state, WARP - 1);
+#pragma unroll 1
+        for (int p = 0; p < CHUNK_PACKS && first < length; p++, first += WARP * PACK)
+            bit_cast<OutPack>(packs[p * WARP]).store(scanner.out, first, length);
     }
 };
 
+// The 32 head bits from `first` on; past `length` they are garbage.
+__device__ inline uint32_t heads_from(const uint32_t *head_bits, uint64_t first, uint64_t length)
+{
+    return __funnelshift_r(__ldg(head_bits + min(first, length) / 32),
+                           __ldg(head_bits + min(first + 32, length) / 32), first);
+}
+
+// What lies past the end is garbage, and precedes nothing that is stored.
 template <class Scanner>
-__global__ void __launch_bounds__(BLOCK, RESIDENT_SCANS)
+__global__ void __launch_bounds__(Scanner::THREADS, ScanTile<Scanner>::RESIDENT)
     scan_tiles(const __grid_constant__ Scanner scanner, int64_t length, const uint32_t *head_bits,
                bool exclusive, const __grid_constant__ ScanTree tree, int tiles_ahead)
 {
-    constexpr int TILE = ScanRows<Scanner>::TILE;
-    ScanRows<Scanner> rows(scanner, length, head_bits);
-    int64_t later = (blockIdx.x + int64_t{tiles_ahead}) * TILE;
-    if (later + TILE < length) {
-        scanner.fetch_ahead(later, TILE);
-        if (head_bits)
-            prefetch(head_bits + later / 32, TILE / 8);
+    using Work = ScanTile<Scanner>;
+    using State = typename Scanner::State;
+    __shared__ Work work;
+    int64_t first = blockIdx.x * int64_t{Work::ITEMS};
+    work.staging.begin();
+    scanner.stage(work.staging, work.items(), first, min(length - first, int64_t{Work::ITEMS}));
+    uint32_t heads = 0;
+    if (Scanner::IN_LISTS && head_bits) {
+        heads = heads_from(head_bits, first + threadIdx.x * Work::CHUNK, length) &
+                ((1U << Work::CHUNK) - 1);
     }
+    int64_t later = first + int64_t{tiles_ahead} * Work::ITEMS;
+    if (is_prefetching_warp() && later + Work::ITEMS < length) {
+        scanner.fetch_ahead(later, Work::ITEMS);
+        if (head_bits)
+            prefetch(head_bits + later / 32, Work::ITEMS / 32);
+    }
+    work.staging.end();
 
-    auto carry = warp_prefix(scanner, tree, rows.total());
-#pragma unroll
-    for (int row = 0; row < SCAN_ROWS; row++)
-        carry = rows.scan_row(row, carry, exclusive);
+    unsigned starts = Scanner::IN_LISTS ? __ballot_sync(ALL_LANES, heads) : 0;
+    State state = starts ? work.fold_chunk(scanner, heads) : work.fold_chunk(scanner, 0);
+    state = warp_scan(state, starts, [](State a, State b) { return Scanner::join(a, b); });
+    State before =
+        warp_prefix(scanner, tree, Stretch<State>{from_lane(state, WARP - 1), starts != 0});
+    state = from_below(state, 1);
+    if (lane_id() > 0)
+        before = starts & lanes_below() ? state : Scanner::join(before, state);
+    state = starts || exclusive ? work.scan_chunk(scanner, heads, before, exclusive)
+                                : work.scan_chunk(scanner, 0, before, false);
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == Scanner::THREADS - 1)
+        scanner.finish(state);
+    work.store(scanner, first, length);
 }
 
 // The scan starts afresh at each item whose bit is set in `head_bits`, which may be null.
@@ -250,12 +295,12 @@ template <class Scanner>
 ad_status scan(Stream &stream, const Scanner &scanner, int64_t length, const uint32_t *head_bits,
                bool exclusive)
 {
-    int64_t tiles = ad_ceil_div(length, ScanRows<Scanner>::TILE);
-    int tile_bytes = BLOCK * SCAN_ROWS * AD_ALIGNMENT; // at most
+    int64_t tiles = ad_ceil_div(length, ScanTile<Scanner>::ITEMS);
+    int tile_bytes = Scanner::THREADS * CHUNK_PACKS * AD_ALIGNMENT; // at most
     ScanTree tree;
     AD_TRY(tree.create(stream, tiles));
-    return launch(stream, scan_tiles<Scanner>, {tiles}, scanner, length, head_bits, exclusive, tree,
-                  1 + stream.device().prefetch_bytes / tile_bytes);
+    return launch(stream, scan_tiles<Scanner>, {tiles, Scanner::THREADS}, scanner, length,
+                  head_bits, exclusive, tree, 1 + stream.device().prefetch_bytes / tile_bytes);
 }
 
 } // namespace arrayd

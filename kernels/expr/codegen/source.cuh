@@ -85,12 +85,12 @@ struct Source {
         }
     }
 
-    // For a block's first two rounds of for_each_pack. More would be evicted before their use.
+    // The prefetching warp fetches a block's first two rounds of for_each_pack. More would be
+    // evicted before their use.
     AD_METHOD void prefetch_inputs(int64_t first, int length) const
     {
         length = min(length, 2 * BLOCK * ITEMS);
-        for_each_input(frame_of(words),
-                       [=](auto *input) { prefetch(input + first, length * sizeof *input); });
+        for_each_input(frame_of(words), [=](auto *input) { prefetch(input + first, length); });
     }
 };
 
