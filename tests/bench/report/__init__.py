@@ -1,1 +1,1 @@
-"""Turns the benchmarks' JSON files into the tables and the chart of a Markdown page."""
+"""Turns the benchmarks' JSON files into Markdown tables and charts."""

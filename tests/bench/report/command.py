@@ -1,42 +1,39 @@
-"""Write the tables of a Markdown page, and charts, from the benchmarks' JSON files."""
+"""Write the full tables, the manual's headline table and its charts, from the JSON results."""
 
 import argparse
-import os
 from pathlib import Path
 
-from report import chart, runs, tables
+from report import chart, headline, runs, tables
+
+OPENING, CLOSING = "<!-- bench:headline -->", "<!-- /bench:headline -->"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", type=Path, nargs="+", metavar="JSON", help="later files win")
-    parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
-    parser.add_argument("--chart", type=Path, default=Path("docs/performance.svg"))
+    add = parser.add_argument
+    add("results", type=Path, nargs="+", metavar="JSON", help="later files win")
+    add("--tables", type=Path, default=Path("tests/bench/results/README.md"))
+    add("--page", type=Path, default=Path("docs/performance.md"), help="charts go beside it")
 
 
 def run(options: argparse.Namespace) -> int:
-    sections = runs.load(options.results)
-    page = options.page.read_text() if options.page.exists() else ""
-    charted = next((name for name in ("kernels-cuda", "kernels-cpu") if name in sections), None)
-    for name, result in sections.items():
-        text = tables.section(result)
-        if name == charted:
-            chart.draw_all(result, options.chart)
-            chart.draw_lists(result, options.chart.with_stem("lists"))
-            link = os.path.relpath(options.chart, options.page.parent)
-            text = f"![Each operation's share of the copy rate]({link})\n\n{text}"
-        page = replace_section(page, name, text)
-    options.page.write_text(page)
-    print(f"wrote {', '.join(sections)} in {options.page}")
+    merged = runs.load(options.results)
+    options.tables.write_text(tables.page(merged))
+    print(f"wrote {options.tables}")
+
+    on_gpus = [run for run in merged if run["backend"] == "cuda"]
+    if kernels := [run for run in on_gpus if run["benchmark"] == "kernels"]:
+        replace_headline(options.page, headline.section(kernels))
+        chart.draw_lists(kernels, options.page.with_name("lists.svg"))
+        chart.draw_all(kernels, options.page.with_name("performance.svg"))
+        print(f"wrote the table in {options.page}, and its charts")
+    if sweeps := [run for run in on_gpus if run["benchmark"] == "sweep"]:
+        chart.draw_cliffs(sweeps[0], options.page.with_name("cliffs.svg"))
     return 0
 
 
-def replace_section(page: str, name: str, text: str) -> str:
-    """Fills the space between the section's markers, adding them at the end if there are none."""
-    opening, closing = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
-    if opening not in page:
-        page += f"\n{opening}{closing}\n"
-    before, _, rest = page.partition(opening)
-    _, closed, after = rest.partition(closing)
+def replace_headline(page: Path, text: str) -> None:
+    before, _, rest = page.read_text().partition(OPENING)
+    _, closed, after = rest.partition(CLOSING)
     if not closed:
-        raise SystemExit(f"the page has {opening} but no {closing} after it")
-    return f"{before}{opening}\n{text}\n{closing}{after}"
+        raise SystemExit(f"{page} has no {OPENING} with a {CLOSING} after it")
+    page.write_text(f"{before}{OPENING}\n{text}\n{CLOSING}{after}")

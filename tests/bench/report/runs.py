@@ -1,21 +1,45 @@
-"""Reads result files, and merges those of one benchmark and back end."""
+"""Reads result files, and merges those of one benchmark on one kind of machine."""
 
 import json
+import re
 from pathlib import Path
 
 from harness.record import Json
 from throughput.table import all_rows
 
 MUST_MATCH = ("device", "items", "events")
+LIST_SHAPES = {
+    "1": "length 1",
+    "2": "length 2",
+    "8": "length 8",
+    "32": "length 32",
+    "1024": "length 1,024",
+    "poisson3": "Poisson(3)",
+    "lognormal": "lognormal",
+    "zipf": "Zipf",
+    "one-list": "one list",
+    "giant-and-tiny": "giant and tiny",
+}
 
 
-def load(paths: list[Path]) -> dict[str, Json]:
-    """Merged runs by section name, such as `kernels-cuda`. A later file's figures win."""
+def machine(run: Json) -> str:
+    """`CPU`, or a GPU's model, such as `H100`."""
+    if run["backend"] == "cpu":
+        return "CPU"
+    return re.sub(r"^NVIDIA | \d+GB.*", "", run["device"])
+
+
+def timed_rows(run: Json) -> dict[str, Json]:
+    return {row["name"]: row for row in run["rows"] if "ms" in row and "error" not in row}
+
+
+def load(paths: list[Path]) -> list[Json]:
+    """Merged runs, those on GPUs first. A later file's figures win."""
     sections: dict[str, Json] = {}
     for path in paths:
         try:
             run = json.loads(path.read_text())
-            name = f"{run['benchmark']}-{run['backend']}"
+            name = f"{run['benchmark']} {machine(run)}"
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise SystemExit(f"{path} is not a benchmark's result: {error!r}") from None
         merged = sections.setdefault(name, run | {"rows": [], "runs": []})
@@ -23,7 +47,7 @@ def load(paths: list[Path]) -> dict[str, Json]:
             if run.get(key) != merged.get(key):
                 raise SystemExit(f"{path} has {key} {run.get(key)}; others have {merged.get(key)}")
         merge(merged, run)
-    return sections
+    return sorted(sections.values(), key=lambda run: (run["backend"] == "cpu", machine(run)))
 
 
 def merge(merged: Json, run: Json) -> None:

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from harness.record import Json
+from report.runs import machine
 from throughput.verdict import Target, best_peer, speed_against, verdict
+
+PREFACE = """\
+# Results
+
+`python3 tests/bench report tests/bench/results/*.json` writes this page from the files beside it.
+[The manual](../../../docs/performance.md) has the headlines, and [the benchmarks' page](../README.md)
+the commands."""
 
 KERNEL_METHOD = """\
 arrayd is timed from a client over a Unix socket, from sending the request to reading the reply,
@@ -17,6 +25,20 @@ the *same guarantees* unless it lacks repeatable bits, bounds checks on indices,
 among duplicates; peers are not marked down for trusting offsets. A peer whose *result differs* from
 the reference, as float32 running totals and bin edges can, still counts."""
 
+METHODS = {
+    "kernels": KERNEL_METHOD,
+    "requests": """\
+The client is `arrayctl bench`, and the request is an `argmin` of 1,024 resident float32 with its
+result in the reply. The *lookup* is a stored program that takes 256 random rows of 64 from a 1 GiB
+table, doubles them, sums them and returns the sum. The row with metrics and logs compares a daemon
+that is scraped 20 times a second with a plain one.""",
+    "graphs": """\
+The graph has 2.4 million nodes and 60 million edges to random nodes, with Poisson or Zipf degrees.
+Rows are float32 unless stated. cuSPARSE is called through PyTorch's CSR product, with int32
+indices, while arrayd has int64 indices and checks them. The last rows add 2^27 float32 into 2^20
+groups. Times are medians, and arrayd's include the socket.""",
+}
+
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def line(cells: Sequence[object]) -> str:
@@ -26,7 +48,8 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def escape(text: str) -> str:
-    return text.replace("|", "\\|").replace("*", "\\*")
+    text = text.replace("|", "\\|")
+    return text if "`" in text else text.replace("*", "\\*")
 
 
 def figure(value: float) -> str:
@@ -103,13 +126,12 @@ def kernels(run: Json) -> list[str]:
     heads = ["Operation", "ms", "GB/s", "Share", "First", "Target", "Verdict"]
     heads += ["Speed against the best peer", "Against the best with the same guarantees"]
     return [
-        KERNEL_METHOD,
         (
             f"Of {len(rows)} rows, {checked} matched an independent reference and {met} met their "
             f"target. Slower than some peer: {'; '.join(losses) or 'none'}."
         ),
         table(heads, map(kernel_cells, rows)),
-        peer_times(rows),
+        *([peer_times(rows)] if any(row["peers"] for row in rows) else []),
     ]
 
 
@@ -179,5 +201,12 @@ SECTIONS: dict[str, Callable[[Json], list[str]]] = {
 }
 
 
-def section(run: Json) -> str:
-    return "\n\n".join([setting(run), *SECTIONS[run["benchmark"]](run)])
+def page(runs: list[Json]) -> str:
+    parts = [PREFACE]
+    for benchmark, paragraphs in SECTIONS.items():
+        if own := [run for run in runs if run["benchmark"] == benchmark]:
+            parts.append(f"## {benchmark}")
+            parts += [METHODS[benchmark]] if benchmark in METHODS else []
+        for run in own:
+            parts += [f"### {benchmark}: {machine(run)}", setting(run), *paragraphs(run)]
+    return "\n\n".join(parts) + "\n"

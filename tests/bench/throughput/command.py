@@ -92,7 +92,7 @@ def run_table(bench: Bench, record: Record, options: argparse.Namespace) -> None
     print(f"{'':30}{'ms':>8}{'GB/s':>7} copy first; peer's time over ours, ~ if it promises less")
     reported: set[str] = set()
     for row in rows:
-        target = row.target if options.backend == "cuda" else CPU_TARGET
+        target = row.target.on(bench.device.name) if options.backend == "cuda" else CPU_TARGET
         result: Json = {"name": row.name, "target": dataclasses.asdict(target)}
         result |= bench.measure(partial(row.make, data))
         record.add(result)

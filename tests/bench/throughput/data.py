@@ -11,7 +11,9 @@ from throughput.case import Operand
 ListShape = str | int
 POISSON = "poisson3"
 ZIPF = "zipf"
+LOGNORMAL = "lognormal"
 ONE_LIST = "one-list"
+GIANT_AND_TINY = "giant-and-tiny"
 MOSTLY_EMPTY = "90%-empty"
 
 KEPT_OPERANDS = 6
@@ -103,9 +105,17 @@ class Data:
             return xp.full(self.items // shape + 1, shape, "int64")
         if shape == ONE_LIST:
             return xp.full(1, self.items, "int64")
+        if shape == GIANT_AND_TINY:
+            lengths = xp.ones(self.items // 2 + 2, "int64")
+            lengths[0] = self.items // 2
+            return lengths
         draws = self._uniform(name, self.items * 2 // 5 + 4096, "float64")
         if shape == ZIPF:
             return xp.minimum(1 / (1 - draws), 2.0**24).astype("int64")
+        if shape == LOGNORMAL:
+            angles = 2 * math.pi * self._uniform(f"{name}-angles", len(draws))
+            normal = xp.sqrt(-2 * xp.log1p(-draws)) * xp.cos(angles)
+            return xp.exp(2 + 1.5 * normal).astype("int64")
         if shape == MOSTLY_EMPTY:
             return (draws >= 0.9).astype("int64") * 30
         assert shape == POISSON

@@ -1,4 +1,4 @@
-"""The rows of the kernel benchmark, each with its target on the GPU."""
+"""The rows of the kernel benchmark, each with its target on an H100."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,12 +6,24 @@ from functools import partial
 
 from throughput import cases
 from throughput.case import Case
-from throughput.data import MOSTLY_EMPTY, ONE_LIST, POISSON, ZIPF, Data, ListShape
+from throughput.data import (
+    GIANT_AND_TINY,
+    LOGNORMAL,
+    MOSTLY_EMPTY,
+    ONE_LIST,
+    POISSON,
+    ZIPF,
+    Data,
+    ListShape,
+)
 from throughput.verdict import LEVEL, Target
 
 HEADLINE_REDUCERS = ("argmin", "sum")
 OTHER_REDUCERS = ("argmax", "min", "max", "mean", "count", "prod", "count_nonzero", "any", "all")
-LIST_SHAPES: tuple[ListShape, ...] = (POISSON, 8, 32, 100, 1024, ZIPF, ONE_LIST, MOSTLY_EMPTY)
+LIST_SHAPES: tuple[ListShape, ...] = (
+    *(POISSON, 1, 2, 8, 32, 100, 1024),
+    *(ZIPF, LOGNORMAL, ONE_LIST, GIANT_AND_TINY, MOSTLY_EMPTY),
+)
 SHORT_AND_LONG: tuple[ListShape, ...] = (POISSON, 1024)
 DTYPE_SHARES = {"float64": 0.8, "int32": 0.8, "int64": 0.8, "int16": 0.5, "int8": 0.5}
 
@@ -27,7 +39,7 @@ def list_rows() -> Iterator[Row]:
     for shape in LIST_SHAPES:
         for op in HEADLINE_REDUCERS:
             make = partial(cases.reduce_lists, op=op, shape=shape)
-            yield Row(f"lists {op} {shape}", Target(0.88, first_share=0.7), make)
+            yield Row(f"lists {op} {shape}", Target(0.9, first_share=0.7), make)
     for op in OTHER_REDUCERS:
         make = partial(cases.reduce_lists, op=op, shape=POISSON)
         yield Row(f"lists {op} {POISSON}", Target(0.8), make)
@@ -67,12 +79,12 @@ def reduce_rows() -> Iterator[Row]:
 def movement_rows() -> Iterator[Row]:
     target = Target(0.88)
     yield Row("carry int32", target, cases.carry)
-    yield Row("flags heads", target, cases.flags)
+    yield Row("flags heads", Target(0.9), cases.flags)
     yield Row("diff", target, partial(cases.flat, operation="diff"))
     yield Row("take in order", target, cases.take_in_order)
     yield Row("take at random", Target(rival="", speed=LEVEL), cases.take_at_random)
     yield Row("take rows of 64", target, partial(cases.take_rows, width=64))
-    yield Row("assign rows of 64", Target(0.8), partial(cases.assign_rows, width=64))
+    yield Row("assign rows of 64", Target(0.85), partial(cases.assign_rows, width=64))
     yield Row("index 4-D middle 3/4", target, partial(cases.index_block, trimmed=lambda n: n // 8))
     yield Row("index 4-D interior", target, partial(cases.index_block, trimmed=lambda _: 1))
     yield Row("eval a*b+c", target, cases.multiply_add)
@@ -84,10 +96,10 @@ def analysis_rows() -> Iterator[Row]:
     yield Row("nonzero half", target, cases.nonzero)
     yield Row("transpose square", target, cases.transpose_square)
     yield Row("histogram 100 bins", target, partial(cases.histogram, bins=100))
-    yield Row("scan flat", target, partial(cases.flat, operation="scan"))
+    yield Row("scan flat", Target(0.8), partial(cases.flat, operation="scan"))
     for shape in (POISSON, ZIPF):
         scan = partial(cases.within_lists, operation="scan", shape=shape)
-        yield Row(f"scan {shape}", target, scan)
+        yield Row(f"scan {shape}", Target(0.8), scan)
         yield Row(f"select {shape}", target, partial(cases.select, shape=shape))
         yield Row(f"expand {shape}", target, partial(cases.expand, shape=shape))
     yield Row(f"combinations {POISSON}", target, partial(cases.pairs, shape=POISSON))

@@ -1,11 +1,14 @@
 """Whether a measured row meets its target. The console and the report both ask here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.record import Json
 
 # At most 5% slower.
 LEVEL = 1 / 1.05
+
+# An H200 has faster memory than an H100 for the same multiprocessors, so its shares may be lower.
+H200_ALLOWANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class Target:
     first_share: float = 0
     rival: str | None = None
     speed: float = 0
+
+    def on(self, device: str) -> "Target":
+        if "H200" not in device or not self.share:
+            return self
+        return replace(self, share=round(self.share - H200_ALLOWANCE, 2))
 
     def __str__(self) -> str:
         if self.rival is not None:
