@@ -142,7 +142,7 @@ def _letting_go(node: Node) -> Node:
     That costs a pass, and other expressions may hold the same inputs. So a formula of a few is
     left whole while memory is plentiful.
     """
-    if len(node.inputs) <= _MAX_ABANDONED:
+    if len(node.inputs) <= _MAX_ABANDONED or node.inputs is node.operands[0].inputs:
         return node
     abandoned: list[tuple[Node, int]] = []
     internal = []
@@ -223,7 +223,9 @@ def gather(source: Node, index: Node, suspect: Site | None = None, guarded: bool
     if operands and not doubtful and source.inline and (not guarded or _stays_whole(source)):
         # These cost no more for each item picked than a stored copy would.
         if form is GATHER:
-            return gather(operands[0], gather(operands[1], index, suspect, guarded), None, guarded)
+            inner = functools.partial(gather, operands[1], index, suspect, guarded)
+            key = operands[1].serial, index.serial, suspect, guarded  # a record's fields share it
+            return gather(operands[0], source.session.remember(key, inner), None, guarded)
         if form is CASTS[source.dtype] and (
             not operands[0].inline or operands[0].form is GATHER and not operands[0].suspect
         ):

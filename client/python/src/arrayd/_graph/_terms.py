@@ -57,7 +57,7 @@ def term(
                 risks |= operand.risks
                 guards |= operand.guards
             own = operand.inputs if operand.inline else _as_input(operand)
-            if own and own is not inputs:
+            if own and own is not inputs and not own <= inputs:
                 inputs = inputs | own if inputs else own
         if total > MAX_WEIGHT or leaves * len(shape) > MAX_LEAF_AXES:
             total, leaves = distinct(operands)

@@ -262,13 +262,18 @@ class Queue:
                 grown[i], found = _growth.locate(axis, place)
                 targets.append(None if found is None else found + under)
         if any(new.axis is not old for new, old in zip(grown, axes, strict=True)):
-            self.cells = _regrown(self.cells, grown)
+            self._view = _regrown(self.cells, self._array(), grown)
+            self.cells = self._view[0]
         if None not in targets:
             kind = _sums.cell_kind(self.cells)
-            if self._view[0] is not self.cells:
-                self._view = self.cells, self.cells.view(True)
-            cells = self._view[1][..., *targets]
+            cells = self._array()[..., *targets]
             _sums.add(kind, cells, [total[tuple(sources)] for total in sums], fill.scale)
+
+    def _array(self) -> Any:
+        """NumPy takes long to read the cells' format, so one view serves all the fills of a read."""
+        if self._view[0] is not self.cells:
+            self._view = self.cells, self.cells.view(True)
+        return self._view[1]
 
     def _binned(self, fill: Unbinned, grown: list[Grown], shared: dict[object, Node]) -> Summed:
         """It grows the axes in `grown`. Other fills of the same items find them in `shared`."""
@@ -308,7 +313,8 @@ def _fetch(nodes: Sequence[Node]) -> None:
         store(list(group), to_read=True)
 
 
-def _regrown(cells: Any, grown: list[Grown]) -> Any:
+def _regrown(cells: Any, source: Any, grown: list[Grown]) -> tuple[Any, Any]:
+    """The larger cells, and their array."""
     before = axes_of(cells)
     larger = type(cells)([new.axis for new in grown])
     if _sums.cell_kind(cells) == "multi":
@@ -321,8 +327,8 @@ def _regrown(cells: Any, grown: list[Grown]) -> Any:
         else:
             inner = slice(under + below, under + below + old.size), slice(under, -1)
             places.append([inner, (-1, -1), *[(0, 0)] * under])
-    target, source = larger.view(True), cells.view(True)
+    target = larger.view(True)
     for block in itertools.product(*places):
         to, of = zip(*block, strict=True)
         target[..., *to] = source[..., *of]
-    return larger
+    return larger, target
