@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from .. import _dtypes
 from .._algorithms import _groups
-from .._errors import InvalidError
+from .._errors import InvalidError, UnrepresentableError
 from .._graph import _axes, _extents
 from .._graph._rows import Rows
 from .._graph._session import Session
@@ -95,6 +95,10 @@ class Record(Column):
         for name in names:
             if not isinstance(key := self[name], Array) or key.ndim != 1:
                 raise InvalidError(f"a key is one number a row, but {name!r} has {key._describe()}")
+        if self._layout.depths[1] > 1:
+            raise UnrepresentableError(
+                f"arrayd has one level of lists, which cannot hold items of type {self._describe()}"
+            )
         order = FUNCTIONS[np.lexsort]([self[name] for name in reversed(names)])
         ordered = self._take(Rows(order._node))
         lists, starts = _groups.of_sorted([ordered[name]._node for name in names])
