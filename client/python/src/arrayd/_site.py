@@ -5,6 +5,7 @@ import importlib.util
 import linecache
 import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from types import CodeType
 
@@ -28,6 +29,13 @@ _BETWEEN = (_PACKAGE, *_folders())
 @functools.lru_cache(1024)
 def _is_between(file: str) -> bool:
     return file.startswith(_BETWEEN)
+
+
+def is_library(file: str) -> bool:
+    """Whether it is some installed package's, and so not the user's own code."""
+    return _is_between(file) or file.startswith(
+        (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+    )
 
 
 def here(inside: int = 1) -> Site:

@@ -4,7 +4,6 @@ import copy
 import functools
 import keyword
 import sys
-import sysconfig
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from .. import _site
 from .._errors import warn_download
 from .._graph import _extents
 from .._layout import _walking
@@ -26,7 +26,6 @@ ADAPTERS: dict[str, type] = {}
 ORIGINAL = "@arrayd_original"
 
 _CONVERSIONS = frozenset(("array", "asarray", "asanyarray", "ascontiguousarray"))
-_INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
 
 
 class Original:
@@ -224,7 +223,7 @@ class DaemonArray(OnDaemon, ak.Array):  # type: ignore[misc]
         if copy is False:
             raise ValueError("an array on the daemon reaches NumPy only as a copy")
         caller = sys._getframe(1).f_code
-        if caller.co_filename.startswith(_INSTALLED) or _CONVERSIONS.isdisjoint(caller.co_names):
+        if _site.is_library(caller.co_filename) or _CONVERSIONS.isdisjoint(caller.co_names):
             warn_download("code that needs a NumPy array")
         return np.asarray(self._to_host(), dtype)
 
