@@ -21,6 +21,8 @@ PEAK = """
 import os, re, sys
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # the bound is for each core
 from arrayd.__main__ import main
+from arrayd.files import _source
+_source.CHUNK_BYTES //= 4  # so that the smaller file reaches the bound too
 assert main(sys.argv[1:]) == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

@@ -19,7 +19,7 @@ from ._column import Column
 from ._layout import Layout
 from ._numbers import OTHER
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 BLOCK_BYTES_A_COLUMN = 64 << 10  # so that Python's work for each stays a small part
 BYTES_IN_FLIGHT = 64 << 20
 TOTAL = (

@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import IO, Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from .._source import Column, FileError, Request, Restart, Source, Stream, overl
 from .._types import Chunk, Path, Type
 from . import _jsonl
 from ._from_arrow import convert, type_of
+
+_MOST_JOINED = 8
 
 
 class _Spool:
@@ -99,22 +102,25 @@ class _Text(Source):
         return self._sizes.get(path[0], 0) if path else 0
 
     def streams(self, column: Column, rows: range) -> list[Stream]:
-        # Small tables share a stream.
         tables = [(whole, entry) for whole, entry in self._tables if overlap(rows, whole)]
-        step = _source.rows_per_chunk(4 * self.size(column.paths[0]), len(self._tables))
+        # Tables share a stream, but few enough that their mappings' descriptors do not run out.
+        step = _source.rows_per_chunk(2 * self.size(column.paths[0]), len(self._tables))
+        step = min(step, _MOST_JOINED)
         runs = _source.split(range(len(tables)), step)
         return [self._stream(column.type, tables[run.start : run.stop], rows) for run in runs]
 
     def _stream(self, type: Type, tables: list[tuple[range, Any]], rows: range) -> Stream:
+        arrays: list[Any] = []
         for whole, entry in tables:
             part = overlap(rows, whole)
             table = self._spool.get(entry).slice(part.start - whole.start, len(part))
-            if not type.fields or type.fields[0] not in table.schema.names:
-                yield _types.blank(type, len(part))
-                continue
-            for array in table.column(type.fields[0]).chunks:
-                chunk = Chunk(len(array), None, [convert(array, type.content)])
-                yield chunk.copy() if isinstance(entry, range) else chunk
+            has_it = type.fields and type.fields[0] in table.schema.names
+            arrays += table.column(type.fields[0]).chunks if has_it else [pa.nulls(len(part))]
+        # Joined here, they spare the one thread that uploads, and let go of the spool's pages.
+        joined = [pa.concat_arrays(list(run)) for _, run in groupby(arrays, lambda x: x.type)]
+        del arrays, table
+        for array in joined:
+            yield Chunk(len(array), None, [convert(array, child) for child in type.children])
 
 
 class Csv(_Text):
