@@ -12,7 +12,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("results", type=Path, nargs="+", metavar="JSON", help="later files win")
     add("--tables", type=Path, default=Path("tests/bench/results/README.md"))
-    add("--page", type=Path, default=Path("docs/performance.md"), help="charts go beside it")
+    add("--page", type=Path, default=Path("docs/performance.md"), help="charts go in images/")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -20,14 +20,16 @@ def run(options: argparse.Namespace) -> int:
     options.tables.write_text(tables.page(merged))
     print(f"wrote {options.tables}")
 
+    images = options.page.with_name("images")
+    images.mkdir(exist_ok=True)
     on_gpus = [run for run in merged if run["backend"] == "cuda"]
     if kernels := [run for run in on_gpus if run["benchmark"] == "kernels"]:
         replace_headline(options.page, headline.section(kernels))
-        chart.draw_lists(kernels, options.page.with_name("lists.svg"))
-        chart.draw_all(kernels, options.page.with_name("performance.svg"))
+        chart.draw_lists(kernels, images / "lists.svg")
+        chart.draw_all(kernels, images / "performance.svg")
         print(f"wrote the table in {options.page}, and its charts")
     if sweeps := [run for run in on_gpus if run["benchmark"] == "sweep"]:
-        chart.draw_cliffs(sweeps[0], options.page.with_name("cliffs.svg"))
+        chart.draw_cliffs(sweeps[0], images / "cliffs.svg")
     return 0
 
 
