@@ -1,4 +1,4 @@
-/* Helpers return 0 or an errno value. */
+/* The static functions here return 0 or an errno value. */
 #include "npy/file.h"
 
 #include <errno.h>

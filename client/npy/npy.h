@@ -1,4 +1,4 @@
-/* Reads and writes NumPy's .npy files, versions 1 to 3, for the eleven dtypes. */
+/* Reads and writes NumPy's .npy files, versions 1 to 3, for every dtype but bfloat16. */
 #pragma once
 
 #include "proto/dtype.h"

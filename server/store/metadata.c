@@ -1,4 +1,4 @@
-/* What is known of a storage, and who pays for it.
+/* A storage's cached metadata, and whose quota it counts against.
  *
  * Metadata that a user pays for can be taken away at any moment, so that the holders of an array
  * cannot keep a charge on whoever once read it. The rest lasts until its storage is written. */

@@ -1,4 +1,4 @@
-/* A cast of variables for the tests of the expression compiler. They have no data. */
+/* The variables for the tests of the expression compiler. They have no data. */
 #pragma once
 
 #include "kernels/expr/parse/expression.h"

@@ -1,4 +1,4 @@
-/* Getting a call ready for its handler, and finding that. */
+/* Prepares a call, and finds its operation's handler. */
 #include "ops/call/call.h"
 
 // clang-format off

@@ -1,4 +1,4 @@
-/* A snapshot's life, and the manifest that it stands on. */
+/* Opens and closes a snapshot, and keeps its current manifest. */
 #include "proto/support/clock.h"
 #include "store/snapshot/state.h"
 

@@ -1,4 +1,4 @@
-/* arrayctl's commands, syntax, output and complaints. */
+/* arrayctl's commands, syntax, output and errors. */
 #include "e2e/shell.h"
 #include "proto/ops.h"
 

@@ -1,4 +1,4 @@
-/* Strikes each call that each operation makes of the back end, one after another. */
+/* Injects a fault into each back-end call of each operation, one after another. */
 #include "e2e/example.h"
 #include "e2e/stateful.h"
 

@@ -240,7 +240,7 @@ START_TEST(regions_count_against_the_quota)
 }
 END_TEST
 
-/* They share, learn and drop facts of one array, which is replaced and written meanwhile. */
+/* They share, cache and drop metadata of one array, which is replaced and written meanwhile. */
 static int queue_contention(wire *client, bool publishes)
 {
     if (publishes) {

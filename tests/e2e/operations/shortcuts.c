@@ -1,4 +1,4 @@
-/* Kept plans and merged launches spare time, and never change an answer. */
+/* Cached metadata and joint launches save time, and never change an answer. */
 #include "support/daemon.h"
 
 enum { LISTS = 1 << 21, LIST_LENGTH = 4, PIPELINE = 200 };

@@ -1,3 +1,4 @@
+/* The inputs of a random program. */
 #include "e2e/programs/random_program.h"
 
 #include <stdlib.h>

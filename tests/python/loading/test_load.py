@@ -1,4 +1,4 @@
-"""What holds for every format: all or nothing, bounded memory, and the command's manners."""
+"""What holds for every format: all or nothing, bounded memory, and the command line."""
 
 import json
 import os

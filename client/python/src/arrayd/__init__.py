@@ -1,4 +1,4 @@
-"""Arrays, jagged arrays and records that live on an arrayd daemon.
+"""Awkward arrays, and NumPy-like arrays, lists and records, that live on an arrayd daemon.
 
 import arrayd
 

@@ -1,4 +1,4 @@
-"""Runs any operation of the protocol, on arrays that stay values whatever it does to their names."""
+"""`Connection.call`: runs any operation. Changing or freeing an array never affects its copies."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The way to `_awkward`, which imports Awkward, and so is not imported until it is needed."""
+"""Imports `_awkward` on first use, so that the rest of the package works without Awkward."""
 
 from collections.abc import Callable
 from typing import Any

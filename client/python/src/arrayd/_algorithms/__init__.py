@@ -1,1 +1,1 @@
-"""Work on nodes that takes several of the graph's steps, or rearranges them."""
+"""Algorithms that take several of the daemon's operations, such as grouping and scattering."""

@@ -1,4 +1,4 @@
-"""What arrays, jagged arrays and records have in common: rows, and ways to the host."""
+"""What arrays, jagged arrays and records have in common: selecting rows, and downloading."""
 
 import operator
 from abc import abstractmethod

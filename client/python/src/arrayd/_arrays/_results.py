@@ -1,4 +1,4 @@
-"""Turns what a traced function returned into a way to make the same of each call's outputs."""
+"""Rebuilds a traced function's return value from the outputs of each call."""
 
 import copy
 import weakref

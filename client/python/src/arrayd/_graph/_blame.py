@@ -1,4 +1,4 @@
-"""Words the failure of a run as that of the user's call."""
+"""Turns the failure of a run into an error that names the user's call."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A choice of rows, which arrays, lists and records all take in the same way."""
+"""A selection of rows, which applies in the same way to arrays, lists and records."""
 
 import operator
 from dataclasses import dataclass
