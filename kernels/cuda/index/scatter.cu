@@ -3,9 +3,9 @@
 // A selection is an outer product, so an item wins if its step is the last with its target on
 // every axis. A first pass finds those steps for each index array, and only they write.
 //
-// That pass takes an atomic for each step. So a long index that seems to have no duplicates goes
-// without: it notes its targets while it writes, and any that it turns out to repeat are written
-// again.
+// That pass takes an atomic for each step. So a long index goes without, if a sample of it has no
+// duplicates: it notes its targets while it writes, and any that it turns out to repeat are
+// written again.
 #include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/index/selection_rows.cuh"
 #include "kernels/cuda/sort/radix_sort.cuh"
@@ -63,6 +63,7 @@ struct Winners {
 
 struct AllWinners {
     Winners of[AD_MAX_RANK], last;
+    const unsigned *is_called_off = nullptr; // so that the host need not wait for the sample
 
     Winners &on(const ad_selection &to, int axis) { return axis == to.rank - 1 ? last : of[axis]; }
 };
@@ -117,43 +118,40 @@ ad_status find_winners(Stream &stream, const ad_selector &axis, const Winners &t
 // A bit for each target of an axis.
 struct TargetBits {
     static constexpr int THREAD_WORDS = 16; // that a thread counts
-    unsigned *words = nullptr;              // and after them, their count
+    unsigned *words = nullptr;              // and after them, their count and a flag
     int64_t size = 0;
+
+    __host__ __device__ unsigned *sample_repeats() const { return words + size + 1; }
 
     ad_status create(Stream &stream, int64_t extent)
     {
         size = ad_ceil_div(extent, 32 * WARP * THREAD_WORDS) * WARP * THREAD_WORDS;
-        AD_TRY(stream.scratch(size + 1, &words));
-        return set_bytes(stream, words, 0, (size + 1) * sizeof *words);
+        AD_TRY(stream.scratch(size + 2, &words));
+        return set_bytes(stream, words, 0, (size + 2) * sizeof *words);
     }
 };
 
-// Sets `seems` if only the first axis can repeat a target, and a sample of its steps does not. The
-// sample's targets are then in `bits`.
-ad_status seems_distinct(Stream &stream, const ad_selection &to, TargetBits &bits, bool *seems)
+// Only the first axis can repeat a target, and it is long enough for writing first to pay.
+bool may_write_first(const ad_selection &to)
 {
     const ad_selector &axis = to.axes[0];
-    *seems = can_repeat(axis) && axis.count >= LONG_INDEX && axis.count <= MAX_STEPS &&
-             axis.count <= axis.extent && axis.extent / MAX_BITS_FOR_STEP <= axis.count;
+    bool may = can_repeat(axis) && axis.count >= LONG_INDEX && axis.count <= MAX_STEPS &&
+               axis.count <= axis.extent && axis.extent / MAX_BITS_FOR_STEP <= axis.count;
     for (int i = 1; i < to.rank; i++)
-        *seems &= !can_repeat(to.axes[i]);
-    if (!*seems)
-        return AD_OK;
-    AD_TRY(bits.create(stream, axis.extent));
-    unsigned *words = bits.words, *has_duplicates = words + bits.size;
-    int64_t *reported = stream.results;
-    *reported = false;
-    AD_TRY(for_each(stream, SAMPLED_STEPS, [=, index = axis.index] __device__(int64_t step) {
-        uint64_t target = index[step];
-        if (atomicOr(words + target / 32, 1U << target % 32) >> target % 32 & 1 &&
-            !atomicOr(has_duplicates, 1))
-            *reported = true;
-    }));
-    AD_TRY(stream.wait());
-    *seems = !*reported;
-    return AD_OK;
+        may &= !can_repeat(to.axes[i]);
+    return may;
 }
 
+ad_status sample_targets(Stream &stream, const int64_t *index, TargetBits bits)
+{
+    return for_each(stream, SAMPLED_STEPS, [=] __device__(int64_t step) {
+        uint64_t target = index[step];
+        if (atomicOr(bits.words + target / 32, 1U << target % 32) >> target % 32 & 1)
+            *bits.sample_repeats() = 1;
+    });
+}
+
+// The count is -1 if the sample had duplicates, and so nothing was written.
 ad_status count_targets(Stream &stream, TargetBits bits, int64_t *count)
 {
     int64_t threads = bits.size / TargetBits::THREAD_WORDS, *reported = stream.results;
@@ -165,7 +163,9 @@ ad_status count_targets(Stream &stream, TargetBits bits, int64_t *count)
         if (lane_id() == 0)
             atomicAdd(bits.words + bits.size, sum);
     }));
-    AD_TRY(for_each(stream, 1, [=] __device__(int64_t) { *reported = bits.words[bits.size]; }));
+    AD_TRY(for_each(stream, 1, [=] __device__(int64_t) {
+        *reported = *bits.sample_repeats() ? int64_t{-1} : bits.words[bits.size];
+    }));
     AD_TRY(stream.wait());
     *count = *reported;
     return AD_OK;
@@ -179,6 +179,8 @@ __global__ void __launch_bounds__(BLOCK)
     constexpr int BATCH = RowTiling<Unit>::BATCH;
     constexpr int64_t LOST = -1;
     __shared__ int64_t row_targets[RowTiling<Unit>::TILE], row_values[RowTiling<Unit>::TILE];
+    if (winners.is_called_off && __ldg(winners.is_called_off))
+        return;
     typename RowTiling<Unit>::Tile tile(tiling, slice);
 
     for (int row = threadIdx.x; row < tile.rows(); row += BLOCK) {
@@ -223,20 +225,24 @@ ad_status write_winners(Stream &stream, Unit *x, const ad_selection &to, const A
 }
 
 template <class Unit>
-ad_status write_then_check(Stream &stream, Unit *x, const ad_selection &to, const Unit *values,
-                           TargetBits bits)
+ad_status write_then_check(Stream &stream, Unit *x, const ad_selection &to, const Unit *values)
 {
     const ad_selector &axis = to.axes[0];
     AllWinners every_step, repeated;
     Winners &table = repeated.on(to, 0);
+    TargetBits bits;
+    AD_TRY(bits.create(stream, axis.extent));
     AD_TRY(allocate_slots(stream, axis, table));
-    every_step.on(to, 0).written = table.written = bits.words;
+    AD_TRY(sample_targets(stream, axis.index, bits));
+    every_step.on(to, 0).written = bits.words;
+    every_step.is_called_off = bits.sample_repeats();
     AD_TRY(write_winners(stream, x, to, every_step, values, {}));
 
     int64_t targets;
     AD_TRY(count_targets(stream, bits, &targets));
     if (targets == axis.count)
         return AD_OK;
+    table.written = targets < 0 ? nullptr : bits.words;
     AD_TRY(find_winners(stream, axis, table));
     return write_winners(stream, x, to, repeated, values, {});
 }
@@ -275,14 +281,12 @@ ad_status ad_cuda_scatter(ad_stream *base, ad_scatter_job *job)
     Stream &stream = Stream::of(base);
     ad_selection to = job->to;
     int width = ad_dtype_width(job->x.dtype), unit_bytes = widen_selection(to, width, job->values);
-    TargetBits bits;
-    bool writes_first;
-    AD_TRY(seems_distinct(stream, to, bits, &writes_first));
     return with_unit(unit_bytes, [&](auto unit) {
         using Unit = decltype(unit);
         auto *x = static_cast<Unit *>(job->x.data);
         auto *values = static_cast<const Unit *>(job->values);
-        return writes_first ? write_then_check(stream, x, to, values, bits)
-                            : run(stream, x, to, values, repeat_item<Unit>(job->value, width));
+        return may_write_first(to)
+                   ? write_then_check(stream, x, to, values)
+                   : run(stream, x, to, values, repeat_item<Unit>(job->value, width));
     });
 }
