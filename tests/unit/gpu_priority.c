@@ -9,16 +9,17 @@ enum { SMALL = 1024, LARGE = 1 << 24, MANY = 10000 };
 
 static float *items, *results;
 
-static void settle(void)
-{
-    ck_assert(interpreting->backend->runtime->wait(interpreting) == AD_OK);
-    ck_assert(ad_cuda_has_priority(interpreting));
-}
-
 static void run_random(int64_t length)
 {
     ad_random_job job = {{results, length, AD_FLOAT32}, 1};
     assert_runs(interpreting, random, &job);
+}
+
+static void settle(void)
+{
+    ck_assert(interpreting->backend->runtime->wait(interpreting) == AD_OK);
+    run_random(1);
+    ck_assert(ad_cuda_has_priority(interpreting));
 }
 
 static void run_copy(int64_t length)

@@ -66,6 +66,7 @@ cudaError_t send_tiny(Stream &stream, bool signals)
 template <class Job>
 void hold_tiny(Stream &stream, const Job &job)
 {
+    stream.count_work(1);
     HeldJobs &held = stream.held;
     auto &jobs = reinterpret_cast<HeldList<Job> *>(held.jobs)->at;
     bool joins = held.send == send_tiny<Job> && held.count < int{sizeof jobs / sizeof job};

@@ -11,32 +11,22 @@ namespace
 // About as many blocks as the GPU holds at once, so they end within microseconds of each other.
 constexpr int URGENT_WORK_OF_A_MULTIPROCESSOR = 8;
 
-// It applies to later launches only, and keeps their order. A failure costs nothing but time.
-void set_priority(Stream &stream, int priority)
-{
-    cudaStreamAttrValue value{};
-    value.priority = priority;
-    if (cudaStreamSetAttribute(stream.handle, cudaStreamAttributePriority, &value) != cudaSuccess)
-        cudaGetLastError();
-}
-
 } // namespace
 
-void Stream::renew_priority()
+void Stream::renew_urgent_work()
 {
-    if (!is_urgent) {
-        int least = 0, greatest = 0;
-        cudaDeviceGetStreamPriorityRange(&least, &greatest);
-        set_priority(*this, greatest);
-    }
-    is_urgent = true;
     urgent_work_left = device().multiprocessors * URGENT_WORK_OF_A_MULTIPROCESSOR;
 }
 
-void Stream::lower_priority()
+// It applies to later launches only, and keeps their order. A failure costs nothing but time.
+void Stream::set_urgent(bool urgent)
 {
-    is_urgent = false;
-    set_priority(*this, 0);
+    is_urgent = urgent;
+    cudaStreamAttrValue value{};
+    if (urgent)
+        cudaDeviceGetStreamPriorityRange(nullptr, &value.priority);
+    if (cudaStreamSetAttribute(handle, cudaStreamAttributePriority, &value) != cudaSuccess)
+        cudaGetLastError();
 }
 
 } // namespace arrayd

@@ -115,7 +115,7 @@ ad_status Stream::create()
     AD_TRY(check(cudaMallocFromPoolAsync(&error_flag.lowest, 2 * sizeof *error_flag.lowest,
                                          device().pool.handle, handle)));
     deferred_error.lowest = error_flag.lowest + 1;
-    renew_priority();
+    renew_urgent_work();
     AD_TRY(clear(*this, deferred_error));
     return clear(*this, error_flag);
 }
@@ -159,7 +159,7 @@ ad_status Stream::wait()
         if (code == cudaSuccess)
             code = cudaEventSynchronize(sleeper);
     }
-    renew_priority();
+    renew_urgent_work();
     // Jobs that were accepted and never ran have left wrong results, so their failure stays.
     return check(code != cudaSuccess ? code : held.failure);
 }

@@ -111,14 +111,16 @@ struct Stream : ad_stream {
 
     // After each wait, a stream's kernels go ahead of other streams' large ones. That ends before
     // the work since the wait would fill the GPU, so neither one request nor many can abuse it.
+    // The driver is told only when work comes, so a run of large requests never has to tell it.
     void count_work(int64_t work)
     {
-        if (is_urgent && (urgent_work_left -= work) < 0)
-            lower_priority();
+        urgent_work_left -= work;
+        if (is_urgent != (urgent_work_left >= 0))
+            set_urgent(!is_urgent);
     }
 
-    void renew_priority();
-    void lower_priority();
+    void renew_urgent_work();
+    void set_urgent(bool urgent);
 
     // Comes before the work is queued. It fails if the request is cancelled.
     ad_status pace(int64_t work)
