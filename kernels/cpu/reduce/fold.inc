@@ -251,7 +251,10 @@ AD_INLINE void TYPED(operands_as)(ad_fold f, const T *x, int64_t count, void *re
 AD_VECTORISED static void TYPED(operands)(const ad_fold *f, const void *items, int64_t count,
                                           ad_scalar *out)
 {
-    WITH_KIND(f->kind, TYPED(operands_as), *f, items, count, out);
+    if (IS_FLOAT && f->kind == AD_FOLD_SUM && !f->skip_nan)
+        TYPED(operands_as)((ad_fold){0}, items, count, out, AD_FOLD_SUM);
+    else
+        WITH_KIND(f->kind, TYPED(operands_as), *f, items, count, out);
 }
 
 AD_INLINE void TYPED(add_rows)(const ad_fold *f, const T *x, int64_t first, int rows,
