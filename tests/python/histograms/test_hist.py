@@ -171,6 +171,31 @@ def test_fills_wait_for_nothing_and_share_their_binning(tapped, random):
     assert len(binned) == 12 and len(set(binned)) == 1
 
 
+def test_categories_come_in_order_and_not_from_empty_or_failed_fills(connection):
+    x = connection.arange(3)
+    h = Hist.new.StrCat(["old"], growth=True).StrCat([], growth=True).Int(0, 3).Weight()
+    h.fill("b", "y", x).fill("a", "x", x).fill("old", "y", x).fill("b", "y", x)
+    h.fill("empty", "empty", x[x > 5]).fill("c", "x", x)
+    h.fill("failed", "failed", x + 2**40).fill("d", "w", x)
+    with pytest.raises(ValueError, match="32-bit"):
+        h.values()
+    assert [list(names) for names in h.axes[:2]] == [["old", "b", "a", "c", "d"], ["y", "x", "w"]]
+    assert h.values()[..., 0].tolist() == [[1, 0, 0], [2, 0, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]]
+
+
+def test_a_long_calculation_is_sent_ahead_by_its_first_fill(tapped):
+    connection, tap = tapped
+    h, x = Hist.new.Int(0, 3).Double(), connection.arange(3).compute()
+    for _ in range(60):
+        x = (x + 1) % 3
+    tap.take()
+    h.fill(x)
+    connection.stats()  # the relay has then seen all that came before
+    assert "run" in [method for method, _ in tap.take()]
+    assert h.values().tolist() == [1, 1, 1]
+    assert "run" not in [method for method, _ in tap.take()]
+
+
 def test_it_is_a_hist_in_every_way(connection, random):
     def filled():
         axes = (

@@ -113,4 +113,6 @@ def flattened(session: Session, values: Sequence[Any]) -> list[Any]:
 
 def is_single(value: Any) -> bool:
     """Whether it is one value, on the host."""
+    if isinstance(value, Wrapper):  # for which `isscalar` is slow
+        return False
     return np.isscalar(value) or (isinstance(value, np.ndarray) and not value.ndim)

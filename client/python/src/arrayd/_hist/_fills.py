@@ -13,7 +13,7 @@ from .. import _site
 from .._errors import InvalidError
 from .._graph import _extents, _run, _shape
 from .._graph._memory import download, store
-from .._graph._node import Node
+from .._graph._node import Node, serials
 from .._graph._session import Session
 from .._graph._terms import ASSUMED_EXTENT
 from .._graph._trace import current
@@ -141,7 +141,7 @@ class Queue:
         self.lock = threading.RLock()
         self._failures: list[Exception] = []  # of fills that were dropped, until they are raised
         self._bytes = 0
-        self._started: int | None = None  # the newest node when fills were last sent ahead
+        self._started = next(serials)  # of the newest node, when fills were last sent or read
         self._view: tuple[Any, Any] = None, None  # during a read, the cells and their array
 
     def may_grow(self) -> bool:
@@ -179,9 +179,7 @@ class Queue:
 
     def _start(self, serial: int) -> None:
         """The daemon then works on the fills so far while Python makes the next."""
-        if self._started is None:
-            self._started = serial
-        elif serial - self._started > _NODES_WORTH_A_RUN:
+        if serial - self._started > _NODES_WORTH_A_RUN:
             self._started = serial
             summed = [fill for fill in self.fills if type(fill) is Summed]
             nodes = [node for fill in summed for node in fill.results()]
@@ -211,6 +209,8 @@ class Queue:
             nodes = [node for fill in self.fills for node in fill.results()]
             with contextlib.suppress(MemoryError, *_FAULTS):  # each is then tried alone
                 _fetch(nodes + self._neighbours(nodes))
+            if len(self.fills) > 1:
+                self._add_categories()
             shared: dict[object, Node] = {}
             while self.fills:
                 try:
@@ -218,7 +218,23 @@ class Queue:
                 except _FAULTS as error:
                     self._failures.append(error.with_traceback(None))
                 del self.fills[0]
-            self._bytes, self._started, self._view = 0, None, (None, None)
+            self._bytes, self._started, self._view = 0, next(serials), (None, None)
+
+    def _add_categories(self) -> None:
+        """Grows the cells once for the strings of the next fills that are sure to be taken."""
+        axes, fills = axes_of(self.cells), [*_sound_ones(self.fills)]
+        grown = [*map(Grown, axes)]
+        for i, axis in enumerate(axes):
+            if axis.traits_growth and _bins.kind(axis) == "strings":
+                values = [fill.places[i] for fill in fills]
+                if values and all(type(value) is str for value in values):
+                    grown[i] = Grown(_growth.trial(axis, values).axis(0))
+        if any(new.axis.size != old.size for new, old in zip(grown, axes, strict=True)):
+            self._grow(grown)
+
+    def _grow(self, grown: list[Grown]) -> None:
+        self._view = _regrown(self.cells, self._array(), grown)
+        self.cells = self._view[0]
 
     def _neighbours(self, nodes: list[Node]) -> list[Node]:
         """Other histograms' sums, which often share most of the work."""
@@ -243,8 +259,7 @@ class Queue:
         grown = [*map(Grown, axes)]
         if isinstance(fill, Unbinned):
             fill = self._binned(fill, grown, shared)
-        length = download(fill.length) if isinstance(fill.length, Node) else fill.length
-        if length == 0:
+        if _is_empty(fill):
             return
         shape = [place.extent for place in fill.places if type(place) is Span]
         sums = [_sums.as_cells(download(total), shape) for total in fill.sums]
@@ -262,8 +277,7 @@ class Queue:
                 grown[i], found = _growth.locate(axis, place)
                 targets.append(None if found is None else found + under)
         if any(new.axis is not old for new, old in zip(grown, axes, strict=True)):
-            self._view = _regrown(self.cells, self._array(), grown)
-            self.cells = self._view[0]
+            self._grow(grown)
         if None not in targets:
             kind = _sums.cell_kind(self.cells)
             cells = self._array()[..., *targets]
@@ -301,6 +315,20 @@ class Queue:
         del bins
         _fetch(sums)
         return Summed(tuple(places), sums, fill.weights.scale, None, (), fill.site)
+
+
+def _sound_ones(fills: list[Fill]) -> Iterator[Summed]:
+    """The first fills, while their results have come and show that they have items and no fault."""
+    for fill in fills:
+        if type(fill) is not Summed or not all(node.literal for node in fill.results()):
+            return
+        if _is_empty(fill) or any(download(check.failed) for check in fill.checks):
+            return
+        yield fill
+
+
+def _is_empty(fill: Summed) -> bool:
+    return bool((download(fill.length) if isinstance(fill.length, Node) else fill.length) == 0)
 
 
 def _fetch(nodes: Sequence[Node]) -> None:
