@@ -142,7 +142,9 @@ def test_pyarrow_takes_arrays_directly(connection):
     record = connection.asarray(table)
     assert pa.table(record) == pa.table(dict(record)) == table
     assert pa.array(record.x, pa.float64()) == pa.array([1.0, 2.0])
-    assert pa.array(record).to_pylist() == ak.Array(record).tolist() == table.to_pylist()
+    assert pa.array(record).to_pylist() == table.to_pylist()
+    with pytest.warns(arrayd.DownloadWarning):
+        assert ak.Array(record).tolist() == table.to_pylist()
 
 
 def test_a_dtype_neither_wraps_nor_rounds_pythons_integers(connection):

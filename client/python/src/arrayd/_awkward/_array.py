@@ -47,8 +47,10 @@ class OnDaemon(Wrapper):
     _is_record = False  # `isinstance` is slow for Awkward's classes, which are abstract
 
     def __awkward_function__(self, function: Any, arrays: Any, arguments: Any, options: Any) -> Any:
-        if function is ak.backend:  # libraries ask this all the time
+        if function is ak.backend:  # libraries ask these two all the time
             return "arrayd"
+        if function is ak.fields:
+            return self.fields
         return HANDLERS["function"](function, arrays, arguments, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

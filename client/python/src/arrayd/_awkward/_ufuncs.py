@@ -1,7 +1,7 @@
 """NumPy's ufuncs and Python's operators, with the overloads that behaviours have."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import awkward as ak
@@ -20,6 +20,18 @@ from ._calls import NAMED_AXES, Call, in_awkward
 
 _PYTHONS = (bool, int, float)
 _PAIRS = (np.divmod, np.modf, np.frexp)
+_USUAL_OPERATORS = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+}
 
 
 def _ufunc(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -209,4 +221,17 @@ def _find_overload(behavior: Any, ufunc: np.ufunc, kinds: list[Any]) -> Any:
     return None
 
 
+def _operator(name: str, ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+    """It tries the short way first, since NumPy's dispatch would take as long as that does."""
+    awkwards = getattr(ak.Array, name)
+
+    def method(self: Any, other: Any) -> Any:
+        result = _on_one_structure(ufunc, (self, other))
+        return awkwards(self, other) if result is None else result
+
+    return method
+
+
 HANDLERS["ufunc"] = _ufunc
+for _name, _function in _USUAL_OPERATORS.items():
+    setattr(DaemonArray, f"__{_name}__", _operator(f"__{_name}__", _function))

@@ -124,7 +124,7 @@ _ON_NUMBERS: dict[np.ufunc, Callable[..., Any]] = {
     np.right_shift: operator.rshift,
 }
 
-term = functools.partial(_terms.term, shorten=_guards.shorten)
+term = functools.partial(_terms.term_with, _guards.shorten)
 
 
 def release_from_readers(source: Node) -> None:
@@ -294,9 +294,9 @@ def apply(ufunc: np.ufunc, *operands: Operand) -> Node:
             second = last if type(last) is Node else number(first.session, last, first.dtype)
             if not second.weak:
                 form, weight, output = direct
-                return _letting_go(
-                    term(form, output, *(first, second)[: len(operands)], weight=weight)
-                )
+                if len(operands) == 1:
+                    return term(form, output, first, weight=weight)
+                return _letting_go(term(form, output, first, second, weight=weight))
     session = _session_of(*operands)
     if ufunc in _LOGIC:
         return apply(_LOGIC[ufunc], *[typed(session, x, BOOL) for x in operands])

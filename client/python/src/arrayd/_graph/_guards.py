@@ -141,5 +141,5 @@ def _joined(values: Node, masks: Masks) -> Node:
     single = upload(values.session, np.ones(1, BOOL))
     for site, mask in masks.items():
         check = _terms.gather(single, term("int64({})", INT64, mask), site)
-        values = term("where({0},{1},{1})", values.dtype, check, values, shorten=shorten)
+        values = _terms.term_with(shorten, "where({0},{1},{1})", values.dtype, check, values)
     return values

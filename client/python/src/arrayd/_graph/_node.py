@@ -3,6 +3,7 @@
 import itertools
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -34,41 +35,43 @@ class Handle:
     __slots__ = ("__weakref__",)
 
 
+@dataclass(slots=True, weakref_slot=True, eq=False, repr=False)
 class Node:
     """A node stays lazy until a run has succeeded, so a failure or Ctrl-C leaves it as it was."""
+
+    session: Session
+    dtype: DType
+    shape: Shape
+    serial: int = field(default_factory=serials.__next__)
 
     # It is one of these:
     binding: Binding | None = None  # stored
     literal: dict[str, Any] | None = None  # on the host, to be sent along with what needs it
     step: "Step | None" = None  # an output of that
-    form = ""  # that text of `eval`, applied to `operands`; for a number, its cast
+    form: str = ""  # that text of `eval`, applied to `operands`; for a number, its cast
     formula: Formula | None = None  # an input of a traced program
     failure: tuple[str, str] | None = None  # an error's text, and the call to blame
 
     operands: "tuple[Node, ...]" = ()
-    inline = False  # whether an `eval` that reads it spells it out
+    inline: bool = False  # whether an `eval` that reads it spells it out
     number: int | float | None = None
     weak: type | None = None  # of a traced Python number, which adapts to the array beside it
     trace: Trace | None = None  # if it depends on that program's arguments
     below: Extent | None = None  # of an index that is known to fit that many rows
-    was_sent = False  # of a literal, to a stored program
+    was_sent: bool = False  # of a literal, to a stored program
     handle: "weakref.ref[Handle] | None" = None
     readers: "set[weakref.ref[Node]] | None" = None  # lazy gathers from it
 
     suspect: Site | None = None  # the call to blame, if this term can fail
-    risks = SAFE  # the same, of all the expression's terms
-    guards = False  # whether a `where` in it has a branch with risks
-    inputs = NO_INPUTS
+    risks: frozenset[Site] = SAFE  # the same, of all the expression's terms
+    guards: bool = False  # whether a `where` in it has a branch with risks
+    inputs: Inputs = NO_INPUTS
     as_input: Inputs | None = None  # what an expression that reads it adds to its `inputs`
-    cost = 0  # the weight of this term alone
+    cost: int = 0  # the weight of this term alone
     # Upper bounds on the expression's code, the arrays that it reads, and the steps before it.
-    weight, leaves, depth = LEAF_WEIGHT, 1, 0
-
-    def __init__(self, session: Session, dtype: DType, shape: Shape) -> None:
-        self.session = session
-        self.dtype = dtype
-        self.shape = shape
-        self.serial = next(serials)
+    weight: int = LEAF_WEIGHT
+    leaves: int = 1
+    depth: int = 0
 
     def learn_shape(self, shape: tuple[int, ...]) -> None:
         for axis, extent in enumerate(self.shape):

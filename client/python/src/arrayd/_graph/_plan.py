@@ -27,6 +27,19 @@ _FUSING = {"take", "reduce", "segment_reduce", "histogram", "filter", "select", 
 Task = Step | list[Node]  # the latter is one `eval`
 
 
+class _Names(dict[int, str]):
+    """A letter and a number. Looking one up is several times quicker than spelling it."""
+
+    def __init__(self, letter: str) -> None:
+        self._letter = letter
+
+    def __missing__(self, number: int) -> str:
+        return self.setdefault(number, f"{self._letter}{number}")
+
+
+_INPUTS, _RESULTS, _TERMS, _VARIABLES = map(_Names, "istv")
+
+
 class Origin(NamedTuple):
     """Where a step came from, for its errors."""
 
@@ -75,46 +88,54 @@ class Plan:
         return [node for node in self.names if node not in used]
 
     def _input(self, value: object) -> str:
-        name = f"i{len(self.inputs)}"
+        name = _INPUTS[len(self.inputs)]
         self.inputs[name] = value
         return name
 
     def _add_all(self, roots: Sequence[Node]) -> bool:
         """The longest chain first, so that temporaries die early, and without recursion."""
         names = self.names
+        added: set[Step] = set()
         stack: list[tuple[Task, Sequence[Node] | None]] = []
-        for task in reversed(self._tasks(roots, True)):
+        for task in reversed(self._tasks(self._missing(roots), True)):
             stack.append((task, None))
         while stack:
             task, needs = stack.pop()
-            if isinstance(task, Step):
-                if not (outputs := task.live_outputs()) or next(iter(outputs.values())) in names:
+            if type(task) is list:
+                if not (task := [node for node in task if node not in names]):
                     continue
-            elif not (task := [node for node in task if node not in names]):
+            elif task in added:
                 continue
             if needs is None:
-                joins = not isinstance(task, Step) or task.method not in _FUSING
                 needs = task.operands if isinstance(task, Step) else self.leaves(task)
-                if earlier := self._tasks(sorted(needs, key=_DEPTH, reverse=True), joins):
+                if missing := self._missing(needs):
+                    missing.sort(key=_DEPTH, reverse=True)
+                    joins = not isinstance(task, Step) or task.method not in _FUSING
                     stack.append((task, needs))
-                    stack += [(first, None) for first in reversed(earlier)]
+                    for first in reversed(self._tasks(missing, joins)):
+                        stack.append((first, None))
                     continue
             if len(self.steps) == MAX_STEPS or len(self.inputs) > _MAX_INPUTS:
                 return False
             self._needed += needs
             if isinstance(task, Step):
-                self._add(task.method, task.wire_arguments(self.name), outputs, task)
+                added.add(task)
+                self._add(task.method, task.wire_arguments(self.name), task.live_outputs(), task)
             else:
                 self._add_eval(task + self.companions(task))
         return True
 
-    def _tasks(self, nodes: Iterable[Node], joins: bool) -> list[Task]:
+    def _missing(self, nodes: Iterable[Node]) -> list[Node]:
+        names = self.names
+        return [node for node in nodes if node not in names and not self.is_input(node)]
+
+    def _tasks(self, nodes: list[Node], joins: bool) -> list[Task]:
         """With `joins`, expressions of one shape share a pass, if the same calls can fail them."""
+        if len(nodes) == 1:
+            return [nodes[0].step or nodes]
         tasks: list[Task] = []
         groups: dict[object, list[Node]] = {}
         for node in nodes:
-            if node in self.names or self.is_input(node):
-                continue
             if node.step:
                 tasks.append(node.step)
             elif not joins or not node.inline or node.guards:
@@ -133,19 +154,18 @@ class Plan:
     def leaves(self, roots: list[Node]) -> list[Node]:
         """The arrays that an `eval` of the roots reads, from left to right."""
         leaves: dict[Node, None] = {}
-        seen, stack = set(), roots[::-1]
+        names, seen, stack = self.names, set(), roots[::-1]
         while stack:
             node = stack.pop()
-            if node in seen:
-                continue
-            seen.add(node)
-            if node in self.names or not (node.inline or node in roots):
+            if node in names or not (node.inline or node in roots):
                 leaves[node] = None
-            elif node.form is GATHER:
-                leaves[node.operands[0]] = None
-                stack.append(node.operands[1])
-            else:
-                stack += node.operands[::-1]
+            elif (operands := node.operands) and node not in seen:
+                seen.add(node)
+                if node.form is GATHER:
+                    leaves[operands[0]] = None
+                    stack.append(operands[1])
+                else:
+                    stack += operands[::-1]
         return list(leaves)
 
     def _add_eval(self, roots: list[Node]) -> None:
@@ -154,13 +174,14 @@ class Plan:
         for root in roots:
             term = text.term(root, True)
             while term in outputs:  # an equal expression has that name
-                term = text.lines.setdefault(term, f"t{len(text.lines)}")
+                term = text.lines.setdefault(term, _TERMS[len(text.lines)])
             outputs[term] = root
         lines = [
             line.replace(OWN_NAME, name) if line[0] == OWN_NAME else f"{name}={line}"
             for line, name in text.lines.items()
         ]
-        arguments = {"expr": ";".join([*lines, ",".join(outputs)]), "vars": text.variables}
+        lines.append(",".join(outputs))
+        arguments = {"expr": ";".join(lines), "vars": text.variables}
         origin = Origin("eval", None, True, text.suspects())
         self._add("eval", arguments, outputs if len(roots) > 1 else {"": roots[0]}, origin)
 
@@ -173,7 +194,7 @@ class Plan:
     ) -> None:
         out, names = {}, self.names
         for key, node in outputs.items():
-            out[key] = names[node] = f"s{len(names)}"
+            out[key] = names[node] = _RESULTS[len(names)]
         arguments["out"] = out.get("", out)
         self.steps.append((method, arguments))
         self.origins.append(origin)
@@ -191,6 +212,8 @@ def fit_one_eval(roots: list[Node]) -> bool:
 class _Expression:
     """The text of one `eval`, with an assignment for each term."""
 
+    __slots__ = ("_arrays", "_guarded", "_plan", "_suspects", "_terms", "lines", "variables")
+
     def __init__(self, plan: Plan) -> None:
         self.lines: dict[str, str] = {}  # each term's name, by its text
         self.variables: dict[str, object] = {}
@@ -201,22 +224,23 @@ class _Expression:
         self._guarded: set[Site] = set()
 
     def term(self, node: Node, is_root: bool = False) -> str:
-        if term := self._terms.get(node):
-            return term
+        if node in self._terms:
+            return self._terms[node]
         if not is_root and (not node.inline or node in self._plan.names):
             return self._array(node)
-        operands = node.operands
+        form, operands, lines = node.form, node.operands, self.lines
         if not operands:
-            text = node.form.format(self._variable(self._plan.number(node)))
-        elif node.form is GATHER:
-            text = GATHER.format(self._array(operands[0]), self.term(operands[1]))
+            text = form.format(name := _VARIABLES[len(self.variables)])
+            self.variables[name] = self._plan.number(node)
+        elif form is GATHER:
+            text = f"{self._array(operands[0])}[{self.term(operands[1])}]"
         else:
-            text = node.form.format(*map(self.term, operands))
+            text = form.format(*[self.term(operand) for operand in operands])
         if node.suspect:
             self._suspects.append(node)
-        if node.guards and node.form is WHERE:
+        if node.guards and form is WHERE:
             self._guarded.update(operands[1].risks, operands[2].risks)
-        term = self._terms[node] = self.lines.setdefault(text, f"t{len(self.lines)}")
+        term = self._terms[node] = lines.setdefault(text, _TERMS[len(lines)])
         return term
 
     def suspects(self) -> list[Node]:
@@ -225,13 +249,10 @@ class _Expression:
         return sorted(self._suspects, key=lambda node: node.suspect in self._guarded)
 
     def _array(self, node: Node) -> str:
-        if node not in self._arrays:
-            self._arrays[node] = self._variable(self._plan.name(node))
-        return self._arrays[node]
-
-    def _variable(self, value: object) -> str:
-        name = f"v{len(self.variables)}"
-        self.variables[name] = value
+        if node in self._arrays:
+            return self._arrays[node]
+        name = self._arrays[node] = _VARIABLES[len(self.variables)]
+        self.variables[name] = self._plan.name(node)
         return name
 
 

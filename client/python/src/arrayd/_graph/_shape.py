@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InvalidError
 from ._trace import Formula, Trace
 
 
+@dataclass(slots=True, weakref_slot=True, eq=False, repr=False)
 class Size:
     """An extent that is not known yet. Arrays that share the object are known to agree on it."""
 

@@ -1,6 +1,7 @@
 """The terms of lazy expressions, which are cut where they would grow too large for one `eval`."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from ._session import Session
 from ._trace import Formula, Trace
 
 TERM_WEIGHT = 4
+_GATHER_WEIGHT = 2 * TERM_WEIGHT + LEAF_WEIGHT
 ASSUMED_EXTENT = 1 << 20  # of an axis whose length is not known yet
 CASTS = {dtype: name + "({})" for dtype, name in NAMES.items()}
 
@@ -28,18 +30,19 @@ def cut(node: Node) -> None:
             limit_depth(node)
 
 
-def term(
+def term_with(
+    shorten: Callable[[Node], None],
     form: str,
     dtype: DType,
     *operands: Node,
     weight: int = TERM_WEIGHT,
     suspect: Site | None = None,
-    shorten: Callable[[Node], None] = cut,
 ) -> Node:
+    """`shorten` is for operands that would make the expression too large."""
     session = operands[0].session
     shape, certain = operands[0].shape, True
     for operand in operands:
-        if operand.shape and operand.shape != shape:
+        if operand.shape is not shape and operand.shape and operand.shape != shape:
             shape, certain = _shape.broadcast([operand.shape for operand in operands])
             break
     node = Node(session, dtype, shape)
@@ -56,12 +59,13 @@ def term(
             if operand.risks:
                 risks |= operand.risks
                 guards |= operand.guards
-            own = operand.inputs if operand.inline else _as_input(operand)
+            own = operand.inputs if operand.inline else operand.as_input or _as_input(operand)
             if own and own is not inputs and not own <= inputs:
                 inputs = inputs | own if inputs else own
-        if total > MAX_WEIGHT or leaves * len(shape) > MAX_LEAF_AXES:
-            total, leaves = distinct(operands)
-            total += weight
+        if total <= MAX_WEIGHT and leaves * len(shape) <= MAX_LEAF_AXES:
+            break
+        total, leaves = distinct(operands)
+        total += weight
         if total > MAX_WEIGHT:
             shorten(max(operands, key=lambda operand: operand.weight))
         elif leaves * len(shape) > MAX_LEAF_AXES:
@@ -73,6 +77,9 @@ def term(
     node.inline, node.suspect = True, suspect or (None if certain else _site.here())
     node.risks = risks | {node.suspect} if node.suspect else risks
     return node
+
+
+term = functools.partial(term_with, cut)
 
 
 def distinct(roots: Sequence[Node]) -> tuple[int, int]:
@@ -100,11 +107,10 @@ def gather(
     if source.session is not index.session:
         source.session.check(index.session)
     limit_depth(source)
-    weight = 2 * TERM_WEIGHT + LEAF_WEIGHT
-    node = term(GATHER, source.dtype, index, weight=weight, suspect=suspect, shorten=shorten)
+    node = term_with(shorten, GATHER, source.dtype, index, weight=_GATHER_WEIGHT, suspect=suspect)
     node.operands, node.trace = (source, index), node.trace or source.trace
     node.leaves += 1
-    node.inputs = node.inputs.union(source.inputs, _as_input(source))
+    node.inputs = node.inputs.union(source.inputs, source.as_input or _as_input(source))
     if source.risks:
         node.risks |= source.risks
     node.depth = max(node.depth, source.depth + source.inline)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._dtypes import FLOAT64
 from .._errors import InvalidError
 from .._graph import _axes, _extents, _shape
+from .._graph._lists import Lists
 from .._graph._rows import Rows, of_span
 from .._graph._shape import Extent
 from . import _joining
@@ -46,6 +47,17 @@ def _unequal(a: object, b: object) -> InvalidError:
 
 def _is_list(value: object) -> bool:
     return isinstance(value, List) and not value.is_string
+
+
+def _shared_lists(inputs: Sequence[Any]) -> Lists | None:
+    """The usual case, in which nothing need be compared: all are the very same plain lists."""
+    first = inputs[0]
+    for x in inputs:
+        if type(x) is not List or x.is_regular or x.parameters:
+            return None
+        if x.lists.serial != first.lists.serial:
+            return None
+    return first.lists  # type: ignore[no-any-return]
 
 
 def _emptied(layout: Layout) -> Layout:
@@ -97,12 +109,14 @@ class Broadcast:
         self, inputs: Sequence[Any], is_outermost: bool = False
     ) -> Sequence[Any]:
         """Adds axes of one item in front of those that have fewer, if all are regular."""
-        layouts = [x for x in inputs if isinstance(x, Layout)]
-        if not self.from_right or not all(x.is_rectangular for x in layouts):
+        if not self.from_right or not (is_outermost or List in map(type, inputs)):
             return inputs
-        if not is_outermost and not any(isinstance(x, List) for x in layouts):
-            return inputs
-        most = max(x.depth for x in layouts)
+        most = -1
+        for x in inputs:
+            if isinstance(x, Layout):
+                if not x.is_rectangular:
+                    return inputs
+                most = max(most, x.depth)
 
         def deepened(x: Any) -> Any:
             while isinstance(x, Layout) and 0 < x.depth < most:
@@ -118,6 +132,9 @@ class Broadcast:
     def _step(self, inputs: Sequence[Any], depth: int) -> Outputs:
         if (outputs := self.action(inputs, depth)) is not None:
             return outputs
+        if lists := _shared_lists(inputs):
+            contents = self._with_equal_depths([x.content for x in inputs])
+            return [List(lists, x) for x in self._step(contents, depth + 1)]
         kinds = {type(x) for x in inputs}
         if OnHost in kinds:
             raise next(x for x in inputs if isinstance(x, OnHost)).refusal()
