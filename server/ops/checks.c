@@ -160,9 +160,18 @@ ad_status ad_resolve_index(ad_call *call, const ad_arg *index, int64_t length, a
 {
     if (index->array.length == 0)
         return AD_OK;
+    ad_storage *storage = mode == AD_RAISE && !out ? index->array.storage : NULL;
+    ad_metadata metadata;
+    bool known;
+    AD_TRY(ad_call_find_metadata(call, storage, AD_INDEX_METADATA, &metadata, &known));
+    if (known && metadata.extent <= length)
+        return AD_OK;
     ad_resolve_index_job job = {ad_array_span(&index->array), length, mode, out, AD_NONE_BAD};
     AD_TRY(ad_run(call->stream, resolve_index, &job));
-    return ad_report_bad_index(call, index, job.first_bad, length);
+    AD_TRY(ad_report_bad_index(call, index, job.first_bad, length));
+    if (storage && !known)
+        ad_storage_cache_metadata(storage, AD_INDEX_METADATA, &(ad_metadata){.extent = length});
+    return AD_OK;
 }
 
 ad_status ad_int64_output(ad_call *call, int output, int64_t length, int64_t **data)

@@ -50,7 +50,8 @@ ad_status ad_fail_position(ad_call *, const char *name, int64_t position, ad_num
 AD_MUST_CHECK ad_status ad_report_bad_index(ad_call *, const ad_arg *index, int64_t first_bad,
                                             int64_t length);
 
-/* Applies `mode` to an array of integers. `out` is NULL to check only. */
+/* Applies `mode` to an array of integers. `out` is NULL to check only, and a check that has passed
+ * is not made again until the array is written. */
 AD_MUST_CHECK ad_status ad_resolve_index(ad_call *, const ad_arg *index, int64_t length,
                                          ad_index_mode, int64_t *out);
 

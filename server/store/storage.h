@@ -15,6 +15,7 @@ enum { AD_KEPT_PLANS = 3 }; /* items of different widths are cut differently */
 typedef enum {
     AD_OFFSETS_METADATA,
     AD_PARENTS_METADATA,
+    AD_INDEX_METADATA,
     AD_FIRST_PLAN_METADATA,
     AD_METADATA_KINDS = AD_FIRST_PLAN_METADATA + AD_KEPT_PLANS
 } ad_metadata_kind;
@@ -23,6 +24,7 @@ typedef enum {
 typedef struct {
     int64_t first, last; /* offsets: they are valid, and these are their ends */
     int64_t groups;      /* parents: what they were examined for */
+    int64_t extent;      /* an index: every item lies in an axis of this length */
     int64_t plan_key;
     /* Offsets: their int64 copy, unless they are int64. Parents: their runs, if they are sorted.
      * A plan: itself. */

@@ -19,8 +19,8 @@ with the result bound to a name. Peers are timed in-process on the same data, up
 synchronization; CUB's outputs and scratch are allocated beforehand. Times are medians after a
 warm-up; work that takes over 0.25 s is timed once. Data is random float32 unless stated, with int64
 offsets and indices. Bytes count each input read once and each output written once, and *share* is
-that rate over the copy rate of the same run. *First* is the share on offsets or parents that the
-daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss. A peer gives
+that rate over the copy rate of the same run. *First* is the share on offsets, parents or an
+index that the daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss. A peer gives
 the *same guarantees* unless it lacks repeatable bits, bounds checks on indices, or a defined winner
 among duplicates; peers are not marked down for trusting offsets. A peer whose *result differs* from
 the reference, as float32 running totals and bin edges can, still counts."""

@@ -55,7 +55,10 @@ class Case:
         return method and method(**self.arguments_with(lambda operand: operand.array))
 
     def grouping(self) -> Operand | None:
-        """The offsets or parents, about which the daemon may remember what it has learned."""
+        """The offsets, parents or index of which the daemon may remember what it has learned."""
+        if self.operation == "assign":
+            index: Operand = self._arguments["at"][0]
+            return index
         return self._arguments.get("offsets") or self._arguments.get("parents")
 
     def bytes_moved(self, written: int) -> int:

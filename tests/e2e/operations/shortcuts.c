@@ -57,6 +57,31 @@ START_TEST(plans_serve_every_width_until_the_offsets_are_written)
 }
 END_TEST
 
+static arrayd_status use_index(arrayd_client *client, const char *x, bool to_assign)
+{
+    return to_assign ? arrayd_call(client, NULL, "assign x=%s at=[i] value=7", x)
+                     : arrayd_call(client, NULL, "index x=%s at=[i]", x);
+}
+
+START_TEST(an_index_is_checked_again_for_a_shorter_axis_and_after_a_write)
+{
+    arrayd_client *client = daemon_connect(&suite_daemon);
+    arrayd_send(client, "arange stop=10 out=ten");
+    arrayd_send(client, "arange stop=9 out=nine");
+    assert_ok(client, arrayd_call(client, NULL, "put x=[0, 9, 3] out=i"));
+    for (int round = 0; round < 2; round++) {
+        assert_ok(client, use_index(client, "ten", _i % 2));
+        assert_status(client, use_index(client, "nine", _i % 2), ARRAYD_OUT_OF_RANGE);
+    }
+    if (_i < 2)
+        assert_ok(client, arrayd_call(client, NULL, "write x=i start=2 value=[10]"));
+    else
+        assert_ok(client, arrayd_call(client, NULL, "assign x=i at=[2] value=10 out=i"));
+    assert_status(client, use_index(client, "ten", _i % 2), ARRAYD_OUT_OF_RANGE);
+    arrayd_close(client);
+}
+END_TEST
+
 START_TEST(pipelined_tiny_reductions_keep_their_own_answers)
 {
     arrayd_client *client = daemon_connect(&suite_daemon);
@@ -96,6 +121,7 @@ END_TEST
 BACKEND_SUITE(shortcuts)
 {
     backend_test(suite, plans_serve_every_width_until_the_offsets_are_written);
+    backend_loop_test(suite, an_index_is_checked_again_for_a_shorter_axis_and_after_a_write, 0, 4);
     backend_test(suite, pipelined_tiny_reductions_keep_their_own_answers);
     backend_test(suite, a_tiny_reduction_sees_what_came_before_it_and_nothing_after);
 }
