@@ -20,10 +20,10 @@ synchronization; CUB's outputs and scratch are allocated beforehand. Times are m
 warm-up; work that takes over 0.25 s is timed once. Data is random float32 unless stated, with int64
 offsets and indices. Bytes count each input read once and each output written once, and *share* is
 that rate over the copy rate of the same run. *First* is the share on offsets, parents or an
-index that the daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss. A peer gives
-the *same guarantees* unless it lacks repeatable bits, bounds checks on indices, or a defined winner
-among duplicates; peers are not marked down for trusting offsets. A peer whose *result differs* from
-the reference, as float32 running totals and bin edges can, still counts."""
+index that the daemon has not seen. *Speed* is the peer's time over arrayd's, so under 1 is a loss.
+A peer gives the *same guarantees* unless it lacks repeatable bits, bounds checks on indices, or a
+defined winner among duplicates; peers are not marked down for trusting offsets. A peer whose
+*result differs* from the reference, as float32 running totals and bin edges can, still counts."""
 
 METHODS = {
     "kernels": KERNEL_METHOD,
@@ -32,6 +32,10 @@ The client is `arrayctl bench`, and the request is an `argmin` of 1,024 resident
 result in the reply. The *lookup* is a stored program that takes 256 random rows of 64 from a 1 GiB
 table, doubles them, sums them and returns the sum. The row with metrics and logs compares a daemon
 that is scraped 20 times a second with a plain one.""",
+    "analyses": """\
+The scripts were written for Awkward, and run unchanged on events that are already on the daemon.
+Each ADL query's histograms are read before the next query starts. A first run has an empty cache,
+and later times are medians. Every result is compared with what Awkward and hist give.""",
     "graphs": """\
 The graph has 2.4 million nodes and 60 million edges to random nodes, with Poisson or Zipf degrees.
 Rows are float32 unless stated. cuSPARSE is called through PyTorch's CSR product, with int32
