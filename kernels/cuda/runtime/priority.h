@@ -5,7 +5,7 @@
 
 AD_BEGIN_C
 
-/* Whether the driver would start the kernel that was last queued ahead of other streams' large ones. */
+/* Whether the kernel that was last queued goes ahead of other streams' large ones. */
 bool ad_cuda_has_priority(ad_stream *);
 
 AD_END_C

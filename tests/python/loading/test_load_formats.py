@@ -127,7 +127,7 @@ def test_a_refusal_is_short_and_gives_the_way_out(tmp_path, lists):
 
 
 def test_parquet_from_awkward(tmp_path, lists, connection):
-    ak.to_parquet(ak.Array({"Jet": ak.with_name(JETS, "Momentum4D")}), tmp_path / "t.parquet")
+    ak.to_parquet(ak.Array({"Jet": ak.with_name(JETS, "Particle")}), tmp_path / "t.parquet")
     assert lists(tmp_path / "t.parquet") == JET_ARRAYS
     assert isinstance(connection.open("/t"), arrayd.Record)
 

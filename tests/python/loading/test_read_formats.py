@@ -126,7 +126,7 @@ def test_old_timestamps_and_files_without_rows(connection, tmp_path):
 @pytest.mark.parametrize(
     "array",
     [
-        ak.Array({"Jet": ak.with_name(JETS, "Momentum4D"), "pair": [(1, "a")] * 5, "m": np.eye(5)}),
+        ak.Array({"Jet": ak.with_name(JETS, "Particle"), "pair": [(1, "a")] * 5, "m": np.eye(5)}),
         ak.Array([{"x": 1, "y": None}, None, {"x": 2, "y": 2.5}]),
         ak.Array([[1.5, None], [], None]),
         JETS,
@@ -140,7 +140,7 @@ def test_what_awkward_wrote_keeps_its_type(connection, tmp_path, array):
 
 def test_a_union_that_awkward_wrote(connection, tmp_path):
     pytest.importorskip("pyarrow", "26", "older ones write such a file wrongly")
-    array = ak.Array({"Jet": ak.with_name(JETS, "Momentum4D"), "either": [1, "a", [2], 3, "b"]})
+    array = ak.Array({"Jet": ak.with_name(JETS, "Particle"), "either": [1, "a", [2], 3, "b"]})
     ak.to_feather(array, tmp_path / "t.feather")
     assert_same(connection.read(tmp_path / "t.feather"), array)
 
