@@ -17,8 +17,12 @@ def is_awkwards_fault(function, arguments, options, result):
         return True
     if "RecordArray len(content)" in str(result):
         return True
+    if name == "max" and "bool" in types and ak.count(x, axis=None) == 0:  # it may give True
+        return True
     if "keepdims" in options and options["axis"] is None:
         return has_regular and ak.count(x, axis=None) == 0
+    if name == "fill_none" and "UnmaskedForm" in forms and x.fields:  # it fills the fields too
+        return True
     if name in ("pad_none", "fill_none"):
         return ("asked" in forms or "Option" in forms) and x.layout.minmax_depth[1] > 1
     if name in ("sort", "argsort", "best") and "* option[" in types:

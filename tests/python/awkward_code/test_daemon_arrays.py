@@ -160,6 +160,18 @@ def test_lists_join_with_all_that_awkward_joins(connection):
     assert arrayd.concatenate(kinds, axis=1).pt.tolist() == [[1, 2, 1, 2], [], [3, 3]]
 
 
+def test_a_program_takes_the_variance_of_lists_within_regular_lists(connection):
+    x = ak.to_regular(ak.Array([[[1, 2], [4]], [[], [8, 9, 3]]]), axis=1)
+    variance = arrayd.program(ak.var)(connection.awkward(x))
+    assert float(variance) == pytest.approx(np.var([1, 2, 4, 8, 9, 3]))
+
+
+def test_a_second_mask_is_checked_beyond_the_items_of_the_first(connection):
+    x = connection.awkward(np.arange(6).reshape(3, 2))
+    with pytest.warns(arrayd.DownloadWarning), pytest.raises(IndexError):
+        x[np.array([True, False, False]), np.array([True, False, True])]
+
+
 def test_no_array_waits_for_the_garbage_collector(connection):
     gc.collect()
     gc.disable()

@@ -7,6 +7,8 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from .._arrays._array import Array
+from .._graph import _extents
 from .._graph._trace import current
 from .._layout import _reducing, _sorting
 from .._layout._nodes import Layout, List, Numbers, Records, Unknown, Unsupported
@@ -92,7 +94,9 @@ def _mean(x: Any, weight: Any, axis: Any) -> Any:
 def _deviation(x: Any, mean: Any, axis: Any) -> Any:
     """None if the means are of ragged columns, which do not broadcast."""
     mean = ak.fill_none(ak.ravel(mean) if axis is None else mean, np.nan)
-    if axis is not None and axis % x.ndim < x.ndim - 1 and current.trace:
+    if axis is None:  # as a single number, which goes with any lists
+        return x - Array(_extents.reshape(mean._on_daemon.node, ()))
+    if axis % x.ndim < x.ndim - 1 and current.trace:
         return x - mean if x._on_daemon.is_rectangular else None  # a program could not try it
     try:
         return x - mean

@@ -333,6 +333,6 @@ def as_positions(arrays: Sequence[Node | int]) -> list[list[Positions]]:
             for stride, n in zip(strides, shape, strict=True)
         ]
         found.append([Positions(along, _extents.shape_of(chosen)) for along in axes])
-    if any(math.prod(x[0].shape) < math.prod(found[0][0].shape) for x in found):
-        raise Unsupported("for a mask that chooses fewer items than the array before it")
+    if any(math.prod(x[0].shape) != math.prod(found[0][0].shape) for x in found):
+        raise Unsupported("for masks that choose different numbers of items")
     return found
