@@ -17,7 +17,7 @@ def is_awkwards_fault(function, arguments, options, result):
         return True
     if "RecordArray len(content)" in str(result):
         return True
-    if name == "max" and "bool" in types and ak.count(x, axis=None) == 0:  # it may give True
+    if name in ("max", "nanmax") and "bool" in types and ak.count(x, axis=None) == 0:
         return True
     if "keepdims" in options and options["axis"] is None:
         return has_regular and ak.count(x, axis=None) == 0
