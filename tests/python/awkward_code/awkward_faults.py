@@ -15,6 +15,8 @@ def is_awkwards_fault(function, arguments, options, result):
     has_regular = "Regular" in forms or "inner_shape=(" in forms
     if IS_OLD and ("negative dimensions" in str(result) or name.endswith(("argmin", "argmax"))):
         return True
+    if IS_OLD and "must be a non-negative integer" in str(result):
+        return True
     if "RecordArray len(content)" in str(result):
         return True
     if name in ("max", "nanmax") and "bool" in types and ak.count(x, axis=None) == 0:

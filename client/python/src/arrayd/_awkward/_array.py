@@ -251,6 +251,15 @@ class DaemonRecord(OnDaemon, ak.Record):  # type: ignore[misc]
 DaemonArray.__name__, DaemonRecord.__name__ = "Array", "Record"
 
 
+def _backend_finder(kind: type) -> Callable[[Any], Any] | None:
+    """Older Awkwards ask for each argument's backend, and would build its layout to find that."""
+    host = ak._backends.numpy.NumpyBackend.instance()
+    return (lambda _: host) if issubclass(kind, OnDaemon) else None
+
+
+ak._backends.dispatch._backend_lookup_factories.insert(0, _backend_finder)
+
+
 def _check_field_path(where: Any) -> None:
     if not all(isinstance(x, str) for x in (where if isinstance(where, tuple) else [where])):
         raise TypeError("only fields may be assigned or deleted in place, by their names")
