@@ -6,7 +6,6 @@
 // That pass takes an atomic for each step. So a long index goes without, if a sample of it has no
 // duplicates: it notes its targets while it writes, and any that it turns out to repeat are
 // written again.
-#include "kernels/cuda/device/staging.cuh"
 #include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/index/selection_rows.cuh"
 #include "kernels/cuda/sort/radix_sort.cuh"
@@ -175,8 +174,7 @@ ad_status count_targets(Stream &stream, TargetBits bits, int64_t *count)
 template <class Unit>
 __global__ void __launch_bounds__(BLOCK)
     scatter_units(Slice slice, Unit *__restrict__ x, DeviceSelection to, RowTiling<Unit> tiling,
-                  AllWinners winners, const Unit *__restrict__ values, Unit value,
-                  bool reads_in_order)
+                  AllWinners winners, const Unit *__restrict__ values, Unit value)
 {
     constexpr int BATCH = RowTiling<Unit>::BATCH;
     constexpr int64_t LOST = -1;
@@ -184,9 +182,6 @@ __global__ void __launch_bounds__(BLOCK)
     if (winners.is_called_off && __ldg(winners.is_called_off))
         return;
     typename RowTiling<Unit>::Tile tile(tiling, slice);
-    // The values then travel while the index does.
-    if (reads_in_order && is_prefetching_warp())
-        prefetch(values + tile.first_unit, tile.length);
 
     for (int row = threadIdx.x; row < tile.rows(); row += BLOCK) {
         int64_t target = to.base, source = 0;
@@ -220,27 +215,13 @@ __global__ void __launch_bounds__(BLOCK)
     }
 }
 
-// Whether the selection's n-th unit takes the n-th value.
-bool has_values_in_order(const ad_selection &to)
-{
-    int64_t stride = 1;
-    for (int i = to.rank - 1; i >= 0; i--) {
-        if (to.axes[i].value_stride != stride)
-            return false;
-        stride *= to.axes[i].count;
-    }
-    return true;
-}
-
 template <class Unit>
 ad_status write_winners(Stream &stream, Unit *x, const ad_selection &to, const AllWinners &winners,
                         const Unit *values, Unit value)
 {
     RowTiling<Unit> tiling(to);
-    bool every_step_wins = winners.is_called_off != nullptr;
     return launch_in_slices(stream, scatter_units<Unit>, tiling.grid(), x, DeviceSelection(to),
-                            tiling, winners, values, value,
-                            every_step_wins && has_values_in_order(to));
+                            tiling, winners, values, value);
 }
 
 template <class Unit>
