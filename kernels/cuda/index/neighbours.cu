@@ -86,6 +86,37 @@ struct Operands {
     T later, earlier;
 };
 
+// Of a 1-D array that is not empty. Each thread writes a pack, from a pack and one item beside it.
+template <class T>
+ad_status diff_flat(Stream &stream, const ad_diff_job &job)
+{
+    constexpr int N = Pack<T>::SIZE;
+    auto *x = static_cast<const T *>(job.x.data);
+    auto *out = static_cast<T *>(job.out);
+    T before = bit_cast<T>(job.before.value), after = bit_cast<T>(job.after.value);
+    HalfFormat format(job.x.dtype);
+    bool looks_back = job.before.given;
+    int64_t length = job.x.length, count = length - 1 + job.before.given + job.after.given;
+
+    return for_each(stream, ad_ceil_div(count, N), [=] __device__(int64_t p) {
+        int64_t first = p * N, beside = looks_back ? first - 1 : first + N;
+        auto pack = Pack<T>::load(x, first < length ? first : 0);
+        T neighbour = beside < 0 ? before : beside < length ? __ldg(x + beside) : after;
+        int inside = min(length - first, int64_t{N});
+        auto item = [&](int i) {
+            return i < 0 || i == N ? neighbour : i < inside ? pack[i] : after;
+        };
+        Pack<T> differences;
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            T later = looks_back ? item(i) : item(i + 1);
+            T earlier = looks_back ? item(i - 1) : item(i);
+            differences[i] = format.narrow<T>(format.widen(later) - format.widen(earlier));
+        }
+        differences.store(out, first, count);
+    });
+}
+
 template <class T>
 ad_status diff(Stream &stream, const ad_diff_job &job)
 {
@@ -125,6 +156,9 @@ ad_status ad_cuda_flags(ad_stream *stream, ad_flags_job *job)
 
 ad_status ad_cuda_diff(ad_stream *stream, ad_diff_job *job)
 {
-    return with_item(job->x.dtype,
-                     [&](auto item) { return diff<decltype(item)>(Stream::of(stream), *job); });
+    bool is_flat = job->axis.outer == 1 && job->axis.inner == 1 && job->axis.length > 0;
+    return with_item(job->x.dtype, [&](auto item) {
+        using T = decltype(item);
+        return (is_flat ? diff_flat<T> : diff<T>)(Stream::of(stream), *job);
+    });
 }
