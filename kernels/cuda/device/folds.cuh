@@ -112,23 +112,17 @@ struct TallyFold {
     }
 };
 
-// min, max, argmin and argmax: the least key, and of equal keys the first.
+// min and max: the least key.
 template <class Item>
-struct LeastFold {
+struct LeastKeyFold {
     using Key = KeyOf<Item>;
-    static constexpr uint64_t NOWHERE = ALL_ONES<uint64_t>; // -1
-
-    struct alignas(16) Total {
-        uint64_t key, position;
-    };
+    using Total = Key;
     void *out;
-    bool wants_position;
     OrderKey<Item> key_of;
     Key initial_key;
 
-    LeastFold(ad_dtype dtype, const ad_reduction &how, void *results)
-        : out(results), wants_position(how.op == AD_ARGMIN || how.op == AD_ARGMAX),
-          key_of(dtype, {is_max(how.op), !how.skip_nan, wants_position})
+    LeastKeyFold(ad_dtype dtype, const ad_reduction &how, void *results)
+        : out(results), key_of(dtype, {is_max(how.op), !how.skip_nan, gives_position(how.op)})
     {
         Item initial = how.initial.given ? bit_cast<Item>(how.initial.value)
                                          : last_in_order<Item>(dtype, is_max(how.op));
@@ -137,6 +131,32 @@ struct LeastFold {
     }
 
     static bool is_max(ad_reducer op) { return op == AD_MAX || op == AD_ARGMAX; }
+    static bool gives_position(ad_reducer op) { return op == AD_ARGMIN || op == AD_ARGMAX; }
+
+    __device__ static Total empty() { return ALL_ONES<Key>; }
+    __device__ static Total merge(Total a, Total b) { return min(a, b); }
+
+    __device__ void store(int64_t at, Total total, int64_t) const
+    {
+        static_cast<Item *>(out)[at] = key_of.value(min(total, initial_key));
+    }
+};
+
+// The same, and argmin and argmax too: of equal keys, the first.
+template <class Item>
+struct LeastFold : LeastKeyFold<Item> {
+    using Key = KeyOf<Item>;
+    static constexpr uint64_t NOWHERE = ALL_ONES<uint64_t>; // -1
+
+    struct alignas(16) Total {
+        uint64_t key, position;
+    };
+    bool wants_position;
+
+    LeastFold(ad_dtype dtype, const ad_reduction &how, void *results)
+        : LeastKeyFold<Item>(dtype, how, results), wants_position(this->gives_position(how.op))
+    {
+    }
 
     __device__ static Total empty() { return {ALL_ONES<Key>, NOWHERE}; }
 
@@ -150,10 +170,10 @@ struct LeastFold {
     __device__ void store(int64_t at, Total total, int64_t base) const
     {
         if (wants_position)
-            static_cast<uint64_t *>(out)[at] =
+            static_cast<uint64_t *>(this->out)[at] =
                 total.position - (total.position == NOWHERE ? 0 : base);
         else
-            static_cast<Item *>(out)[at] = key_of.value(min(Key(total.key), initial_key));
+            LeastKeyFold<Item>::store(at, total.key, base);
     }
 };
 

@@ -8,14 +8,14 @@
 //
 // The tile's window starts on a cache line. It is divided into segments: the items before the
 // tile, then each list that ends in it, and last the list that stays open. No order of additions
-// depends on the size of the block.
+// depends on the size of the block. Some tiles take the short cut of short_lists.cuh instead.
 #pragma once
 
 #include "kernels/cuda/device/loader.cuh"
 #include "kernels/cuda/device/staging.cuh"
 #include "kernels/cuda/device/warp.cuh"
 #include "kernels/cuda/lists/partition.cuh"
-#include "kernels/cuda/reduce/reducers.cuh"
+#include "kernels/cuda/reduce/short_lists.cuh"
 
 namespace arrayd
 {
@@ -224,6 +224,29 @@ struct Lookahead {
     int least_lists, tiles;
 };
 
+// total_of(list, is_local) reduces what the tile holds of a list. Warps write whole sectors of
+// memory. So they also write the first list, although it may have begun in an earlier tile, and
+// join_tiles then writes it again.
+template <class Fold, class TotalOf>
+__device__ void store_totals(const Fold &fold, const Tile &tile, bool local,
+                             const Leftovers<typename Fold::Total> &leftovers, TotalOf total_of)
+{
+    int list = threadIdx.x - (tile.from.list & (WARP / 2 - 1));
+#pragma unroll 1
+    for (; list < tile.lists; list += blockDim.x) {
+        if (list >= 0)
+            fold.store(tile.from.list + list, total_of(list, local), 0);
+    }
+    bool has_head = blockIdx.x > 0 && tile.lists > 0;
+    int from_last = blockDim.x - 1 - threadIdx.x;
+    if (leftovers.tails && from_last <= has_head) {
+        (from_last == 0 ? leftovers.tails : leftovers.heads)[blockIdx.x] =
+            total_of(from_last == 0 ? tile.lists : 0, false);
+        if (blockIdx.x % JOIN_THREADS == 0)
+            leftovers.has_span[blockIdx.x / JOIN_THREADS] = false;
+    }
+}
+
 // A block has BLOCK threads for a source, and otherwise that or a smaller power of two.
 template <class Loader, class Reducer>
 __global__ void
@@ -271,8 +294,16 @@ __launch_bounds__(BLOCK, resident_blocks(resident_threads<Loader>(REDUCE_RESIDEN
         // Only low bits matter, since each end is inside the window.
         uint32_t step = lists.offsets ? tile.step : lists.row_length;
         uint32_t first_end = lists.offsets ? tile.first_end : (tile.from.list + 1) * step - origin;
-        is_good = work.mark_ends(tile.lists, lead, window,
-                                 [&](int list) { return first_end + list * step; });
+        EqualLists equal{tile.lists, first_end, step, unsigned(lead), unsigned(window)};
+        // Stored offsets are known to be regular only from a plan, which must not change a bit. So
+        // their floats take the short cut only where there is one order in which to add them.
+        if (equal.are_within(Reducer::IS_EXACT || !lists.offsets ? SHORT_LIST : 2)) {
+            return store_totals(reducer.fold, tile, local, leftovers, [&](int list, bool is_local) {
+                return equal.total_of(reducer, work.items(), list, is_local, origin);
+            });
+        }
+        is_good =
+            work.mark_ends(tile.lists, lead, window, [&](int list) { return equal.end_of(list); });
     } else {
         is_good = work.mark_ends(tile.lists, lead, window, [&](int list) {
             return static_cast<uint64_t>(ends[list]) - origin;
@@ -294,24 +325,9 @@ __launch_bounds__(BLOCK, resident_blocks(resident_threads<Loader>(REDUCE_RESIDEN
         work.scan_row(reducer, row, parts);
     __syncthreads();
 
-    // Warps write whole sectors of memory. So they also write the first list, although it may have
-    // begun in an earlier tile, and join_tiles then writes it again.
-    int list = threadIdx.x - (tile.from.list & (WARP / 2 - 1));
-#pragma unroll 1
-    for (; list < tile.lists; list += blockDim.x) {
-        if (list >= 0) {
-            int64_t start = local ? -int{work.bounds[list + 1]} : origin;
-            reducer.fold.store(tile.from.list + list, work.total_of(list + 1, parts, start), 0);
-        }
-    }
-    bool has_head = blockIdx.x > 0 && tile.lists > 0;
-    int from_last = blockDim.x - 1 - threadIdx.x;
-    if (partition.tiles && from_last <= has_head) {
-        (from_last == 0 ? leftovers.tails : leftovers.heads)[blockIdx.x] =
-            work.total_of(from_last == 0 ? tile.lists + 1 : 1, parts, origin);
-        if (blockIdx.x % JOIN_THREADS == 0)
-            leftovers.has_span[blockIdx.x / JOIN_THREADS] = false;
-    }
+    store_totals(reducer.fold, tile, local, leftovers, [&](int list, bool is_local) {
+        return work.total_of(list + 1, parts, is_local ? -int{work.bounds[list + 1]} : origin);
+    });
 }
 
 } // namespace arrayd

@@ -1,7 +1,8 @@
-// The eleven reducers, as five families. Inner loops work on small Parts, and only what leaves
+// The eleven reducers, as six families. Inner loops work on small Parts, and only what leaves
 // them is widened to a fold's Total. A reducer has:
 //
 //   Item, Part, fold
+//   IS_EXACT             whether joins may be grouped in any way, since none rounds
 //   lift(item, place)    the part of one item; a part covers fewer than 2^15 places
 //   join(a, b)           the part of two stretches, a before b
 //   widen(part, extent)  its total
@@ -25,6 +26,7 @@ struct Sum {
     using Part = std::conditional_t<is_float<T>, T,
                                     std::conditional_t<is_narrow_integer<T>, uint32_t, uint64_t>>;
     using Fold = ArithmeticFold<std::conditional_t<is_float<T>, double, uint64_t>, Add>;
+    static constexpr bool IS_EXACT = !is_float<Part>;
     Fold fold;
     Signedness signedness;
     bool skip_nan;
@@ -53,6 +55,7 @@ struct Product {
     using Item = T;
     using Part = std::conditional_t<is_float<T>, double, uint64_t>;
     using Fold = ArithmeticFold<Part, Multiply>;
+    static constexpr bool IS_EXACT = !is_float<Part>;
     Fold fold;
     Signedness signedness;
     bool skip_nan;
@@ -75,6 +78,7 @@ struct Mean {
     using Item = T;
     using Part = std::conditional_t<is_narrow_integer<T>, int32_t, double>;
     using Fold = MeanFold;
+    static constexpr bool IS_EXACT = !is_float<Part>;
     Fold fold;
     Signedness signedness;
 
@@ -99,6 +103,7 @@ struct Mean<T, true> {
     using Item = T;
     using Part = MeanFold::Total;
     using Fold = MeanFold;
+    static constexpr bool IS_EXACT = false;
     Fold fold;
 
     __device__ static Part lift(Item item, int) { return {item == item ? item : 0, item == item}; }
@@ -113,6 +118,7 @@ struct Tally {
     using Item = T;
     using Part = uint32_t;
     using Fold = TallyFold;
+    static constexpr bool IS_EXACT = true;
     Fold fold;
     KeyOf<T> magnitude_mask = ALL_ONES<T>, lowest, span;
 
@@ -138,6 +144,7 @@ struct Least {
     using Item = T;
     using Fold = LeastFold<T>;
     using Key = KeyOf<T>;
+    static constexpr bool IS_EXACT = true;
 
     // A narrow key shares a word with its place, and then joining is one instruction.
     static constexpr bool PACKED = sizeof(T) <= 2;
@@ -175,6 +182,20 @@ struct Least {
         return {least.key,
                 static_cast<uint64_t>(extent.origin + uint32_t(least.place) * extent.stride)};
     }
+};
+
+// Least without places, for min and max where instructions are the limit.
+template <class T>
+struct LeastKey {
+    using Item = T;
+    using Part = KeyOf<T>;
+    using Fold = LeastKeyFold<T>;
+    static constexpr bool IS_EXACT = true;
+    Fold fold;
+
+    __device__ Part lift(Item item, int) const { return fold.key_of(item); }
+    __device__ static Part join(Part a, Part b) { return min(a, b); }
+    __device__ static Part widen(Part part, Extent) { return part; }
 };
 
 // A reducer of float32, for items that are widened as they are loaded.

@@ -16,8 +16,8 @@ static const struct {
     const char *offset;
     int lists;
 } shapes[] = {
-    {"5 + 3 * i", 400000},
-    {"5 + 3 * i + (i % 1000 == 7)", 400000},       /* equal lengths, but for pairs that cancel */
+    {"5 + 3 * i", 500000},
+    {"5 + 3 * i + (i % 1000 == 7)", 500000},       /* equal lengths, but for pairs that cancel */
     {"where(i < 9, i, 6000000 + i)", 100000},      /* a giant among single items */
     {"i // 3000 * 1900000 + i % 3000 // 2", 9001}, /* giants among empty lists */
 };
@@ -43,6 +43,36 @@ START_TEST(lists_give_the_same_with_and_without_a_plan)
         arrayd_send(client, "segment_reduce x=x offsets=offsets op=argmax local=true out=got");
         arrayd_send(client, "eval expr='got != b - a - 1' vars={got a b} out=wrong");
         assert_none_wrong("argmax");
+    }
+    arrayd_close(client);
+}
+END_TEST
+
+static const struct {
+    const char *dtype, *op;
+} reductions[] = {
+    {"float32", "sum"}, {"float64", "sum"},    {"float16", "mean"}, {"float32", "argmin"},
+    {"float64", "max"}, {"float64", "argmax"}, {"int8", "argmin"},  {"int16", "min"},
+    {"uint8", "all"},   {"int32", "prod"},
+};
+
+START_TEST(a_plan_changes_no_bit_of_equal_lists)
+{
+    const arrayd_value *items;
+    client = daemon_connect(&suite_daemon);
+    /* Stretches of each length from 1 to 17, and one long list between them. */
+    arrayd_send(client, "arange stop=900000 out=i");
+    arrayd_send(client, "eval expr=%s vars={i n=50000} out=lengths",
+                "1 + i // n % 17 + (i % n == 0) * 5001");
+    arrayd_send(client, "scan x=lengths out=offsets");
+    assert_ok(client, arrayd_call(client, &items, "reduce x=lengths op=sum"));
+    arrayd_send(client, "random shape=[%d] dtype=%s seed=5 out=x", (int)arrayd_as_int(items),
+                reductions[_i].dtype);
+    arrayd_send(client, "segment_reduce x=x offsets=offsets op=%s out=first", reductions[_i].op);
+    for (int call = 0; call < 2; call++) {
+        arrayd_send(client, "segment_reduce x=x offsets=offsets op=%s out=got", reductions[_i].op);
+        arrayd_send(client, "eval expr='got != first' vars={got first} out=wrong");
+        assert_none_wrong(reductions[_i].op);
     }
     arrayd_close(client);
 }
@@ -83,5 +113,6 @@ END_TEST
 BACKEND_SUITE(many_tiles)
 {
     backend_loop_test(suite, lists_give_the_same_with_and_without_a_plan, 0, AD_COUNT(shapes));
+    backend_loop_test(suite, a_plan_changes_no_bit_of_equal_lists, 0, AD_COUNT(reductions));
     backend_loop_test(suite, the_last_step_of_a_long_index_wins, 0, AD_COUNT(targets));
 }
