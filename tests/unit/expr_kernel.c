@@ -161,6 +161,7 @@ static const struct {
     {"f32[i32] * 2", "reduce_column_slabs", "arrayd::Sum<float>"},
     {"f32 > k", "reduce_tiles", "arrayd::Tally<unsigned char>"},
     {"i16[i64]", "reduce_tiles", "arrayd::Least<unsigned short>"},
+    {"-f32", "reduce_tiles", "arrayd::LeastKey<float>"},
     {"f64 + k", "reduce_tiles", "arrayd::Product<double>"},
     {"x = f32 * 2; m = i8 > 0; x, m", "count_in_shared", "float, arrayd::Float32Estimate"},
     {"i64 + 1", "count_in_shared", "unsigned long, arrayd::IntegerSearch"},

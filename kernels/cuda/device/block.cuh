@@ -21,4 +21,12 @@ constexpr int resident_blocks(int wanted, int threads = BLOCK)
     return wanted * threads <= RESIDENT_THREADS ? wanted : RESIDENT_THREADS / threads;
 }
 
+// A kernel that is launched early (Grid::early) calls this before it touches memory.
+__device__ inline void wait_for_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 } // namespace arrayd

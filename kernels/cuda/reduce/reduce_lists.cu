@@ -76,6 +76,7 @@ __global__ void __launch_bounds__(JOIN_THREADS, 1)
     using Total = typename Fold::Total;
     __shared__ int64_t longest[2];
     auto merge = [](Total a, Total b) { return Fold::merge(a, b); };
+    wait_for_earlier_kernels();
 
     // Most lists need no more than these loads, which are in flight together.
     int64_t tile = blockIdx.x * int64_t{JOIN_THREADS} + threadIdx.x;
@@ -168,15 +169,25 @@ ad_status run(Stream &stream, const Reducer &reducer, const ListReduction &job, 
                          leftovers, ahead, job.plan.data && !job.plan.filled));
     if (!partition.tiles)
         return AD_OK;
-    return launch(stream, join_tiles<Fold>, {spans, JOIN_THREADS}, reducer.fold, partition,
-                  job.local, leftovers);
+    return launch(stream, join_tiles<Fold>, Grid{spans, JOIN_THREADS}.early(), reducer.fold,
+                  partition, job.local, leftovers);
+}
+
+template <class F>
+ad_status with_list_reducer(ad_dtype dtype, const ad_reduction &how, ad_span out, F f)
+{
+    if (how.op != AD_MIN && how.op != AD_MAX)
+        return with_reducer(dtype, how, out, f);
+    return with_item(dtype, [&](auto item) {
+        return f(LeastKey<decltype(item)>{{dtype, how, out.data}});
+    });
 }
 
 } // namespace
 
 ad_status size_plan(ad_size_plan_job &job)
 {
-    return with_reducer(job.dtype, job.how, {}, [&](auto reducer) {
+    return with_list_reducer(job.dtype, job.how, {}, [&](auto reducer) {
         using Work = ReduceTile<decltype(reducer)>;
         Partition partition{{nullptr, job.lists.count}, 0, Work::UNITS, Work::LIST_WEIGHT};
         int64_t tiles = partition.count_tiles(job.lists.last - job.lists.first);
@@ -188,8 +199,8 @@ ad_status size_plan(ad_size_plan_job &job)
 
 ad_status reduce_lists(Stream &stream, const ListReduction &job, int64_t *ends)
 {
-    return with_reducer(job.x.dtype, job.how, job.out,
-                        [&](auto reducer) { return run(stream, reducer, job, ends); });
+    return with_list_reducer(job.x.dtype, job.how, job.out,
+                             [&](auto reducer) { return run(stream, reducer, job, ends); });
 }
 
 } // namespace arrayd

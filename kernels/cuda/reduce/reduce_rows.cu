@@ -100,8 +100,10 @@ ad_status run(Stream &stream, const Reducer &reducer, const void *x, int64_t row
     typename Fold::Total *slab_totals = nullptr;
     if (slabs > 1)
         AD_TRY(stream.scratch(rows * slabs, &slab_totals));
-    AD_TRY(fusion.launch(reduce_row_slabs<Stored, Reducer>, {rows * slabs}, static_cast<Stored>(x),
-                         reducer, length, slab_length, slabs, slab_totals));
+    Grid grid{rows * slabs};
+    AD_TRY(fusion.launch(reduce_row_slabs<Stored, Reducer>,
+                         is_totals<Reducer> ? grid.early() : grid, static_cast<Stored>(x), reducer,
+                         length, slab_length, slabs, slab_totals));
     return slabs == 1 ? AD_OK : run(stream, Totals<Fold>{reducer.fold}, slab_totals, rows, slabs);
 }
 

@@ -25,6 +25,9 @@ struct Totals {
     __device__ static Part widen(Part part, Extent) { return part; }
 };
 
+template <class Reducer>
+constexpr bool is_totals = std::is_same_v<Reducer, Totals<typename Reducer::Fold>>;
+
 // A source's items from some position on, which can stand where a pointer does.
 template <class Loader>
 struct Shifted {

@@ -39,6 +39,8 @@ __global__ void __launch_bounds__(BLOCK)
     reduce_row_slabs(const __grid_constant__ Loader x, Reducer reducer, int64_t length,
                      int slab_length, unsigned slabs, typename Reducer::Fold::Total *slab_totals)
 {
+    if constexpr (is_totals<Reducer>)
+        wait_for_earlier_kernels();
     unsigned row = slabs == 1 ? blockIdx.x : blockIdx.x / slabs, slab = blockIdx.x - row * slabs;
     int64_t first = int64_t{slab} * slab_length;
     auto total =

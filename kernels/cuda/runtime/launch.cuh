@@ -17,8 +17,13 @@ struct Grid {
     int threads = BLOCK;
     size_t shared_bytes = 0;
     int64_t block_work = 1; // in the units of Stream::pace
+    bool is_early = false;
 
-    Grid weighing(int64_t work) const { return {blocks, threads, shared_bytes, work}; }
+    Grid weighing(int64_t work) const { return {blocks, threads, shared_bytes, work, is_early}; }
+
+    // The kernel may start while the one before it ends, which saves 1 or 2 µs. It must call
+    // wait_for_earlier_kernels().
+    Grid early() const { return {blocks, threads, shared_bytes, block_work, true}; }
 };
 
 // For a block of a few thousand reads or writes that may each miss every cache.
@@ -73,6 +78,7 @@ ad_status queue_kernel(Stream &stream, void (*kernel)(Parameters...), const Grid
                   sizeof...(Parameters),
                   {without_padding(arguments)...},
                   {sizeof(Parameters)...}};
+    launch.is_early = grid.is_early && stream.device().capability >= 90;
     return stream.enqueue(launch, blocks * grid.block_work);
 }
 

@@ -18,7 +18,11 @@ constexpr unsigned ARGUMENT_ALIGNMENT = 16;
 
 cudaError_t Launch::send(cudaStream_t queue)
 {
-    cudaError_t code = cudaLaunchKernel(function, blocks, threads, arguments, shared_bytes, queue);
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config{blocks, threads, shared_bytes, queue, &early, is_early};
+    cudaError_t code = cudaLaunchKernelExC(&config, function, arguments);
     if (held)
         ad_cached_kernel_release(held);
     return code;

@@ -24,8 +24,9 @@ struct Launch {
     int parameter_count;
     void *arguments[MAX_PARAMETERS];
     unsigned sizes[MAX_PARAMETERS];
-    ad_cached_kernel *held =
-        nullptr; // a compiled kernel, which the stream releases once it is sent
+    // A compiled kernel, which the stream releases once it is sent.
+    ad_cached_kernel *held = nullptr;
+    bool is_early = false; // see Grid::early; a graph ignores it
 
     cudaError_t send(cudaStream_t queue);
 };
