@@ -81,6 +81,7 @@ def test_a_users_own_behaviour(connection):
 @pytest.fixture
 def nanoevents(tmp_path):
     """Reads a file of that seed, whose jets point to generated ones."""
+    pytest.importorskip("coffea")
     from coffea.nanoevents import NanoAODSchema, NanoEventsFactory
 
     def read(seed):

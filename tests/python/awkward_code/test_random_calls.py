@@ -78,7 +78,7 @@ def test_it_does_what_awkward_does(connection, kind):
 def test_a_program_gives_what_the_plain_call_does(connection, kind):
     """Or else it says that it cannot be traced."""
     traced = 0
-    for case in range(COUNT // 4):
+    for case in range(max(COUNT // 4, 30)):
         rng = np.random.default_rng([SEED, zlib.crc32(kind.encode()), case])
         with warnings.catch_warnings(action="ignore"):
             try:

@@ -221,6 +221,7 @@ def test_it_is_a_hist_in_every_way(connection, random):
     ):
         assert_same(use(filled().ours), use(want.copy()))
     assert filled().ours.axes["s"].label == "S" and "Sum" in repr(filled().ours)
+    pytest.importorskip("mplhep")
     assert filled().ours.plot(ax=pytest.importorskip("matplotlib.figure").Figure().subplots())
 
 
