@@ -48,8 +48,9 @@ struct ReduceTile {
     static constexpr int MAX_LISTS = UNITS / LIST_WEIGHT;
 
     // The window's items, and after them the offsets, which the parts replace in step 2. The spare
-    // packs are for padding, two more segments, and a list that the tile's units hold only in part.
-    alignas(128) uint4 staged[BYTES / AD_ALIGNMENT + 5];
+    // bytes are for the rest of the last chunk, padding, two more segments, and a list that the
+    // tile's units hold only in part.
+    alignas(128) char staged[BYTES + CHUNK * sizeof(Item) + 5 * AD_ALIGNMENT];
     Staging staging;
     Part row_tails[ITEMS / ROW]; // of the segment that is open where a row ends
     // A chunk's parts lie together, from the number of the first segment that ends in it.
@@ -70,7 +71,13 @@ struct ReduceTile {
     template <class T>
     __device__ T *after_items(int window)
     {
-        return reinterpret_cast<T *>(reinterpret_cast<char *>(staged) + padded_bytes<Item>(window));
+        return reinterpret_cast<T *>(staged + padded_bytes<Item>(window));
+    }
+
+    // They start where the last chunk ends, so that none is written while a thread reads there.
+    __device__ Part *parts_after(int window)
+    {
+        return after_items<Part>(chunk_of(window + CHUNK - 1) * CHUNK);
     }
 
     // Gives the place that they are copied to.
@@ -100,7 +107,8 @@ struct ReduceTile {
             unsigned begin = from_last ? 0 : lists > 0 ? end_of(lists - 1) : lead;
             unsigned end = from_last ? lead : window;
             int segment = from_last ? 0 : lists + 1;
-            bounds[0] = 0;
+            if (from_last)
+                bounds[0] = 0;
             bounds[segment + 1] = end;
             if (begin < end)
                 mark(segment, begin, end);
@@ -126,9 +134,9 @@ struct ReduceTile {
     }
 
     // Step 2, for a whole warp. Past the window it reads garbage, which no mark follows.
-    __device__ void scan_row(const Reducer &reducer, int row, Part *parts)
+    __device__ void scan_row(const Reducer &reducer, int row, int window, Part *parts)
     {
-        int chunk = row * WARP + lane_id(), place = chunk * CHUNK;
+        int chunk = row * WARP + lane_id(), place = chunk * CHUNK < window ? chunk * CHUNK : 0;
         auto [ends, first_part] = chunks[chunk];
         Part *first_slot = parts + first_part, *slot = first_slot;
         auto *packs = reinterpret_cast<const typename Pack<Item, PACK>::Bits *>(items() + place);
@@ -319,10 +327,10 @@ __launch_bounds__(BLOCK, resident_blocks(resident_threads<Loader>(REDUCE_RESIDEN
         }
     }
 
-    auto *parts = work.template after_items<typename Work::Part>(window);
+    auto *parts = work.parts_after(window);
 #pragma unroll 1
     for (int row = warp_id(); row * Work::ROW < window; row += blockDim.x / WARP)
-        work.scan_row(reducer, row, parts);
+        work.scan_row(reducer, row, window, parts);
     __syncthreads();
 
     store_totals(reducer.fold, tile, local, leftovers, [&](int list, bool is_local) {
